@@ -1,0 +1,1 @@
+//! Coroutines, waits, timers and thread pools for the Bide server.

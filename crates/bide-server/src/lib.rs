@@ -1,0 +1,1 @@
+//! The reactor, requests and responses of the Bide server.
