@@ -1,0 +1,237 @@
+//! Coroutines and the memory that they run on.
+//!
+//! A [`Fiber`] runs on a *private* stack of its own, or is *packed*: it runs on one shared run
+//! stack, and its live bytes are copied out when it suspends and back to the same addresses when it
+//! resumes. An unfinished private stack is never reused or unmapped, and no fiber is ever unwound.
+
+mod arena;
+mod hooks;
+mod overflow;
+mod switch;
+
+use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
+use std::{io, ptr, thread};
+
+use self::arena::{Arena, Layout, Span, StackId};
+pub(crate) use self::hooks::{run_enter_hooks, run_leave_hooks, with_hooks};
+pub(crate) use self::switch::suspend;
+use self::switch::{Coroutine, Stop};
+use crate::embed::StartError;
+use crate::sys;
+
+thread_local! {
+    static PACKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the caller runs on the shared stack of
+/// [`Runtime::start_packed`](crate::embed::Runtime::start_packed).
+#[inline]
+#[must_use]
+pub fn on_packed_stack() -> bool {
+    PACKED.get()
+}
+
+/// A coroutine and its stack. Only the [`Stacks`] that made it may resume it.
+pub(crate) struct Fiber {
+    coroutine: Coroutine,
+    stack: StackId,
+    /// This fiber's share of [`Stacks::held_bytes`].
+    held: u32,
+    /// A packed fiber's live bytes.
+    saved: Option<Box<[MaybeUninit<u8>]>>,
+}
+
+/// One runtime's stacks. It runs one fiber at a time.
+pub(crate) struct Stacks {
+    layout: Layout,
+    arena: RefCell<Arena>,
+    run_stack: Cell<Option<(StackId, Span)>>,
+    /// See [`switch::overhang`]. Measured when the first stack is taken.
+    overhang: Cell<usize>,
+    running: Cell<bool>,
+    held_bytes: Cell<usize>,
+    deepest: Cell<usize>,
+}
+
+impl Stacks {
+    pub(crate) fn new(stack_bytes: usize) -> io::Result<Self> {
+        let layout = Layout::new(stack_bytes)?;
+        overflow::watch()?;
+        Ok(Self {
+            layout,
+            arena: RefCell::new(Arena::new(layout)),
+            run_stack: Cell::new(None),
+            overhang: Cell::new(0),
+            running: Cell::new(false),
+            held_bytes: Cell::new(0),
+            deepest: Cell::new(0),
+        })
+    }
+
+    /// How many fibers the process can afford: two pages of its memory each, in half of its
+    /// address space.
+    pub(crate) fn affordable(&self) -> usize {
+        let by_memory = sys::physical_memory() / (2 * self.layout.page);
+        by_memory.min(sys::address_space_limit() / 2 / self.layout.stride())
+    }
+
+    pub(crate) fn private(&self, f: impl FnOnce() + 'static) -> Result<Fiber, StartError> {
+        let (stack, span) = self.take()?;
+        // SAFETY: the stack was free.
+        let coroutine = unsafe { Coroutine::new(span, f) };
+        Ok(Fiber {
+            coroutine,
+            stack,
+            held: 0,
+            saved: None,
+        })
+    }
+
+    /// # Safety
+    /// The fiber must be resumed before any other is made or resumed, and before a sweep. While it
+    /// is suspended, nothing may use a pointer into its stack.
+    pub(crate) unsafe fn packed(&self, f: impl FnOnce() + 'static) -> Result<Fiber, StartError> {
+        self.assert_idle();
+        let (stack, span) = self.run_stack.get().map_or_else(|| self.take(), Ok)?;
+        self.run_stack.set(Some((stack, span)));
+        // SAFETY: no fiber is running, and each suspended one has been copied out.
+        let coroutine = unsafe { Coroutine::new(span, f) };
+        Ok(Fiber {
+            coroutine,
+            stack,
+            held: 0,
+            saved: Some(Box::default()),
+        })
+    }
+
+    fn take(&self) -> Result<(StackId, Span), StartError> {
+        let (stack, span) = self.arena.borrow_mut().take()?;
+        if self.overhang.get() == 0 {
+            // SAFETY: the stack was free.
+            self.overhang.set(unsafe { switch::overhang(span) });
+        }
+        Ok((stack, span))
+    }
+
+    /// Runs the fiber until it suspends, or until it ends and gives its result.
+    pub(crate) fn resume(&self, fiber: &mut Fiber) -> Option<thread::Result<()>> {
+        self.assert_idle();
+        let span = self.arena.borrow_mut().span(fiber.stack);
+        if let Some(saved) = &fiber.saved {
+            // SAFETY: the bytes came from these addresses, and nothing is running there.
+            unsafe {
+                top_of(span, saved.len()).copy_from_nonoverlapping(saved.as_ptr(), saved.len())
+            };
+        }
+
+        self.running.set(true);
+        let outer_guard = overflow::GUARD.replace((span.limit, span.limit + self.layout.page));
+        let outer_packed = PACKED.replace(fiber.saved.is_some());
+        // SAFETY: sweeps keep a private stack's live pages, and a packed one was just restored.
+        let stop = unsafe { fiber.coroutine.resume() };
+        PACKED.set(outer_packed);
+        overflow::GUARD.set(outer_guard);
+        self.running.set(false);
+
+        match stop {
+            Stop::Suspended(mark) => {
+                self.put_aside(fiber, span, self.live_bytes(span, mark));
+                None
+            }
+            Stop::Ended(result) => {
+                self.retire(fiber);
+                Some(result)
+            }
+        }
+    }
+
+    fn live_bytes(&self, span: Span, mark: usize) -> usize {
+        if !(span.limit..span.base).contains(&mark) {
+            // It suspended from a stack of its own making, so any of ours may be live.
+            return self.layout.usable;
+        }
+        let live = (span.base - mark + self.overhang.get()).min(self.layout.usable);
+        self.deepest.set(self.deepest.get().max(live));
+        live
+    }
+
+    fn put_aside(&self, fiber: &mut Fiber, span: Span, live: usize) {
+        let (in_place, held) = match &mut fiber.saved {
+            Some(saved) => {
+                if saved.len() != live {
+                    *saved = Box::new_uninit_slice(live);
+                }
+                // SAFETY: `live` is within the stack, and is the buffer's length.
+                unsafe { top_of(span, live).copy_to_nonoverlapping(saved.as_mut_ptr(), live) };
+                (0, live)
+            }
+            None => (self.layout.whole_pages(live), self.layout.whole_pages(live)),
+        };
+        // SAFETY: whatever is live has been copied out, or is within `in_place`.
+        unsafe { self.arena.borrow_mut().rest(fiber.stack, in_place) };
+        self.account(fiber, held);
+    }
+
+    fn retire(&self, fiber: &mut Fiber) {
+        let mut arena = self.arena.borrow_mut();
+        // SAFETY: the fiber has ended, so nothing on its stack is live.
+        unsafe {
+            match fiber.saved.take() {
+                Some(_) => arena.rest(fiber.stack, 0),
+                None => arena.give_back(fiber.stack),
+            }
+        }
+        self.account(fiber, 0);
+    }
+
+    fn account(&self, fiber: &mut Fiber, held: usize) {
+        self.held_bytes
+            .set(self.held_bytes.get() - fiber.held as usize + held);
+        fiber.held = held as u32;
+    }
+
+    pub(crate) fn needs_sweep(&self) -> bool {
+        self.arena.borrow().needs_sweep()
+    }
+
+    /// Gives some resting memory back to the kernel, and says whether that finished a sweep.
+    pub(crate) fn sweep(&self) -> bool {
+        // SAFETY: no fiber is running.
+        !self.is_running() && unsafe { self.arena.borrow_mut().sweep() }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.running.get()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.held_bytes.get()
+    }
+
+    pub(crate) fn deepest(&self) -> usize {
+        self.deepest
+            .get()
+            .max(self.arena.borrow().deepest_trimmed())
+    }
+
+    pub(crate) fn assert_idle(&self) {
+        assert!(
+            !self.is_running(),
+            "a runtime's tasks are run by its loop, not by one another"
+        );
+    }
+}
+
+impl Drop for Stacks {
+    fn drop(&mut self) {
+        if let Some((stack, _)) = self.run_stack.get() {
+            // SAFETY: nothing may point into a suspended packed fiber, and none can resume now.
+            unsafe { self.arena.get_mut().give_back(stack) };
+        }
+    }
+}
+
+fn top_of(span: Span, bytes: usize) -> *mut MaybeUninit<u8> {
+    ptr::with_exposed_provenance_mut(span.base - bytes)
+}
