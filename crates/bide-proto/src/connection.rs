@@ -107,16 +107,11 @@ impl Connection {
         now: Millis,
         limits: &Limits,
     ) -> Result<(usize, Event<'b>), Refusal> {
-        if self.is_idle() {
-            if input.is_empty() {
-                return Ok((0, Event::NeedMore));
-            }
-            if let Some(head) = parse::head_at_once(input, limits) {
-                return Ok(self.accept(head));
-            }
+        match self.phase {
+            Phase::Idle { .. } if input.is_empty() => Ok((0, Event::NeedMore)),
+            Phase::Idle { .. } => self.receive_request(input, now, limits),
+            _ => self.receive_in_steps(input, now, limits),
         }
-        self.advance(input, now, limits)
-            .inspect_err(|_| self.abandon_request())
     }
 
     /// Whether the connection is between requests, with no byte of the next one seen.
@@ -132,6 +127,33 @@ impl Connection {
     pub fn is_receiving_body(&self) -> bool {
         use Phase::{ChunkedBody, SizedBody, Trailers};
         matches!(self.phase, SizedBody { .. } | ChunkedBody(_) | Trailers(_))
+    }
+
+    /// Never inlined: the parser's 3 KB of slots must stay out of the frames of callers that park.
+    #[inline(never)]
+    fn receive_request<'b>(
+        &mut self,
+        input: &'b [u8],
+        now: Millis,
+        limits: &Limits,
+    ) -> Received<'b> {
+        match parse::head_at_once(input, limits) {
+            Some(head) => Ok(self.accept(head)),
+            None => self.receive_in_steps(input, now, limits),
+        }
+    }
+
+    fn receive_in_steps<'b>(
+        &mut self,
+        input: &'b [u8],
+        now: Millis,
+        limits: &Limits,
+    ) -> Received<'b> {
+        let received = self.advance(input, now, limits);
+        if received.is_err() {
+            self.abandon_request();
+        }
+        received
     }
 
     fn advance<'b>(&mut self, input: &'b [u8], now: Millis, limits: &Limits) -> Received<'b> {
@@ -154,7 +176,8 @@ impl Connection {
                 },
                 Phase::Head(scanner) => {
                     // The answer to a HEAD has no body even if it is a refusal.
-                    self.request.set(Flags::HEAD, rest.starts_with(b"HEAD "));
+                    let is_head = limits.head_window(rest).starts_with(b"HEAD ");
+                    self.request.set(Flags::HEAD, is_head);
                     let Some(bytes) = scanner.scan(rest, limits)? else {
                         break Event::NeedMore;
                     };

@@ -55,4 +55,10 @@ impl Limits {
     pub(crate) fn head_room(&self) -> usize {
         self.max_head_bytes.min(u32::MAX as usize)
     }
+
+    /// The part of `input` that a head may fill. Nothing beyond it may affect the outcome.
+    #[inline]
+    pub(crate) fn head_window<'b>(&self, input: &'b [u8]) -> &'b [u8] {
+        &input[..input.len().min(self.head_room())]
+    }
 }

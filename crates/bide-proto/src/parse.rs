@@ -18,9 +18,9 @@ use crate::{Fields, Head, Limits, Refusal};
 const HEADER_SLOTS: usize = 100;
 
 /// The head that `input` starts with, if it is whole and acceptable.
-#[inline(never)]
+#[inline(always)]
 pub(crate) fn head_at_once<'b>(input: &'b [u8], limits: &Limits) -> Option<Head<'b>> {
-    let window = &input[..input.len().min(limits.head_room())];
+    let window = limits.head_window(input);
     let mut slots = [const { MaybeUninit::uninit() }; HEADER_SLOTS];
     let slots = &mut slots[..limits.max_headers.min(HEADER_SLOTS)];
     let mut request = httparse::Request::new(&mut []);
@@ -139,7 +139,8 @@ impl<'b> Notes<'b> {
             None if chunked => check_transfer_encoding(fields()).map(|()| 0)?,
             None => 0,
         };
-        if verb == Verb::Connect && (chunked || length > 0) {
+        let has_body = chunked || length > 0;
+        if has_body && verb == Verb::Connect {
             return Err(Refusal::ConnectWithBody);
         }
         if length > limits.max_body_bytes {
@@ -154,7 +155,7 @@ impl<'b> Notes<'b> {
         flags.set(Flags::HTTP_11, http_11);
         flags.set(Flags::KEEP_ALIVE, keep_alive);
         flags.set(Flags::CHUNKED, chunked);
-        flags.set(Flags::CONTINUE, expects);
+        flags.set(Flags::CONTINUE, expects && (has_body || upgrade));
         flags.set(Flags::UPGRADE, upgrade);
         flags.set(Flags::HEAD, verb == Verb::Head);
         flags.set(Flags::CONNECT, verb == Verb::Connect);

@@ -57,7 +57,7 @@ impl Scanner {
         input: &'b [u8],
         limits: &Limits,
     ) -> Result<Option<&'b [u8]>, Refusal> {
-        let window = &input[..input.len().min(limits.head_room())];
+        let window = limits.head_window(input);
         let mut rest = window.get(self.scanned as usize..).unwrap_or_default();
         while let Some(&byte) = rest.split_off_first() {
             self.step = self.next_step(byte, limits)?;

@@ -20,14 +20,14 @@ pub(crate) struct Parts {
 
 impl Parts {
     /// Checks that `target` has a form that `verb` takes, and finds its path.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(verb: Verb, target: &str) -> Result<Self, Refusal> {
         let target = target.as_bytes();
         let path_start = match target {
             [b'/', ..] if verb != Verb::Connect => 0,
             _ => path_start_in_other_forms(verb, target)?,
         };
-        let path_end = match memchr2(b'?', b'#', target) {
+        let path_end = match find_end_of_path(target) {
             None => target.len(),
             Some(at) if memchr(b'#', &target[at..]).is_none() => at,
             Some(_) => return Err(Refusal::InvalidTarget),
@@ -57,6 +57,15 @@ impl Parts {
     }
 }
 
+#[inline(always)]
+fn find_end_of_path(target: &[u8]) -> Option<usize> {
+    // Below the width of a vector, memchr is a plain loop behind an indirect call.
+    match target.len() {
+        ..16 => target.iter().position(|&byte| matches!(byte, b'?' | b'#')),
+        _ => memchr2(b'?', b'#', target),
+    }
+}
+
 #[cold]
 fn path_start_in_other_forms(verb: Verb, target: &[u8]) -> Result<usize, Refusal> {
     match (verb, target) {
@@ -79,7 +88,7 @@ fn absolute_path_start(target: &[u8]) -> Option<usize> {
 }
 
 /// Whether `text` is a host with an optional port, and no user name.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_authority(text: &[u8]) -> bool {
     match after_host(text) {
         Some([] | [b':']) => true,
@@ -90,7 +99,10 @@ pub(crate) fn is_authority(text: &[u8]) -> bool {
 
 #[inline]
 fn is_port(digits: &[u8]) -> bool {
-    decimal(digits).is_some_and(|port| port <= u16::MAX.into())
+    match digits.len() {
+        1..=4 => digits.iter().all(u8::is_ascii_digit),
+        _ => decimal(digits).is_some_and(|port| port <= u16::MAX.into()),
+    }
 }
 
 /// What follows the host that `text` starts with, if it starts with one.
@@ -101,12 +113,18 @@ fn after_host(text: &[u8]) -> Option<&[u8]> {
 
     let mut rest = text;
     loop {
-        rest = match rest {
-            [byte, rest @ ..] if NAME.has(*byte) => rest,
-            [b'%', a, b, rest @ ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit() => rest,
+        while let [byte, after @ ..] = rest
+            && NAME.has(*byte)
+        {
+            rest = after;
+        }
+        match rest {
+            [b'%', a, b, after @ ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit() => {
+                rest = after
+            }
             _ if rest.len() < text.len() => return Some(rest),
             _ => return after_ipv6_literal(text),
-        };
+        }
     }
 }
 
