@@ -74,7 +74,8 @@ pub enum Notice<'a> {
     LateResume(&'static str),
     /// A task panicked with this message.
     TaskPanicked(&'a str),
-    /// A background task could not start.
+    /// A task from [`spawn`](crate::spawn), [`all`](crate::all) or [`race`](crate::race) could not
+    /// start.
     SpawnFailed(&'a StartError),
 }
 

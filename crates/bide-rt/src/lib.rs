@@ -26,6 +26,7 @@
 pub mod embed;
 
 mod blocking;
+mod branches;
 mod clock;
 mod drain;
 mod error;
@@ -40,6 +41,7 @@ mod resume;
 mod runtime;
 mod scheduler;
 mod scope;
+mod spawn;
 #[allow(unsafe_code)]
 mod stack;
 #[allow(unsafe_code)]
@@ -49,9 +51,11 @@ mod task;
 mod time;
 mod wait;
 mod wait_list;
+mod waiters;
 mod wheel;
 
 pub use blocking::{BlockingError, blocking};
+pub use branches::{AllBranches, RaceBranches, all, race};
 pub use drain::{Drain, is_draining, wait_for_drain};
 pub use error::WaitError;
 pub use ready::{Ready, first_ready};
@@ -59,5 +63,7 @@ pub use remote::{RemoteResume, wait_remote};
 pub use resolve::{ResolveError, resolve};
 pub use resume::{Resume, wait};
 pub use scope::{around_waits, defer_close, with_deadline};
+pub use spawn::{JoinError, JoinHandle, spawn};
 pub use time::{now, sleep, yield_now};
 pub use wait_list::WaitList;
+pub use waiters::{Waiter, waiters};

@@ -15,6 +15,7 @@ use crate::clock::tick_from;
 use crate::embed::{Entered, LoopWaker, Notice, Owner, Settings, StartError, Stats, TaskId};
 use crate::poller::{Poller, RUNTIME_BIT, WAKE_UP};
 use crate::scheduler::{Ended, Scheduler};
+use crate::spawn::adopt_orphans;
 use crate::stack::{Fiber, Stacks};
 use crate::table::Key;
 use crate::task::Role;
@@ -98,6 +99,7 @@ impl Runtime {
     pub fn poll(&self, at_most: Option<Duration>, mut io: impl FnMut(&Event)) -> io::Result<()> {
         let scheduler = &self.0.scheduler;
         scheduler.polls.update(|polls| polls + 1);
+        adopt_orphans(scheduler);
         let at_most = if self.has_ready() {
             Some(Duration::ZERO)
         } else {
@@ -172,7 +174,7 @@ impl Runtime {
         let result = Rc::new(Cell::new(None));
         let slot = result.clone();
         let task = move || slot.set(Some(panic::catch_unwind(AssertUnwindSafe(f))));
-        self.launch(Role::Call, |stacks| stacks.private(task))
+        self.launch(Role::Helper(None), |stacks| stacks.private(task))
             .expect("the task starts");
         loop {
             if let Some(result) = result.take() {
@@ -324,7 +326,7 @@ impl Runtime {
         self.0.scheduler.task_count()
     }
 
-    /// How many of those came from `spawn`.
+    /// How many of those came from [`spawn`](crate::spawn).
     #[must_use]
     pub fn background_tasks(&self) -> usize {
         self.0.scheduler.background_count()

@@ -227,6 +227,15 @@ impl Scheduler {
         self.tasks.borrow().get(id.0).cloned()
     }
 
+    pub(crate) fn waiting_tasks(&self) -> Vec<Rc<Task>> {
+        self.tasks
+            .borrow()
+            .values()
+            .filter(|task| task.is_waiting())
+            .cloned()
+            .collect()
+    }
+
     pub(crate) fn task_count(&self) -> usize {
         self.tasks.borrow().len()
     }

@@ -45,18 +45,17 @@ enum State {
 }
 
 /// Whom a task works for.
-#[derive(Clone)]
 pub(crate) enum Role {
     Request(Rc<dyn Owner>),
     Background,
-    /// It works for whoever waits for its result.
-    Call,
+    /// It works for whoever waits for its result, and so for that one's request, if any.
+    Helper(Option<Rc<dyn Owner>>),
 }
 
 pub(crate) struct Task {
     pub(crate) scheduler: Rc<Scheduler>,
     pub(crate) id: TaskId,
-    pub(crate) role: Role,
+    role: Role,
     fiber: RefCell<Fiber>,
     /// The error that every further wait gets.
     doom: Cell<Option<WaitError>>,
@@ -100,10 +99,19 @@ impl Task {
         result
     }
 
+    /// The request whose deadline and close reach this task.
     pub(crate) fn owner(&self) -> Option<&dyn Owner> {
         match &self.role {
             Role::Request(owner) => Some(&**owner),
-            Role::Background | Role::Call => None,
+            Role::Background | Role::Helper(_) => None,
+        }
+    }
+
+    /// The request that this task is listed under.
+    pub(crate) fn request(&self) -> Option<&Rc<dyn Owner>> {
+        match &self.role {
+            Role::Request(request) | Role::Helper(Some(request)) => Some(request),
+            Role::Background | Role::Helper(None) => None,
         }
     }
 

@@ -1,0 +1,52 @@
+//! Who is waiting for what, to diagnose a hang.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::time::Duration;
+
+use crate::clock::nanos_at;
+use crate::scheduler::Scheduler;
+
+/// A task that is in a wait.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Waiter {
+    /// The request that it works for, such as `GET /wait`. A background task has none.
+    pub request: Option<String>,
+    /// The kind of wait, such as `sleep`, `await` or `blocking`.
+    pub kind: &'static str,
+    /// The time since the turn of the loop in which the wait began.
+    pub age: Duration,
+}
+
+impl fmt::Display for Waiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let request = self.request.as_deref().unwrap_or("background task");
+        write!(
+            f,
+            "{request}: {} for {} ms",
+            self.kind,
+            self.age.as_millis()
+        )
+    }
+}
+
+/// The waiters on this thread's loop, oldest first. It takes time in proportion to their number.
+#[must_use]
+pub fn waiters() -> Vec<Waiter> {
+    let Some(scheduler) = Scheduler::current() else {
+        return Vec::new();
+    };
+    let now = scheduler.clock.nanos();
+    let mut waiters = Vec::new();
+    for task in scheduler.waiting_tasks() {
+        let (kind, since) = task.label.get();
+        waiters.push(Waiter {
+            request: task.request().map(|request| request.describe()),
+            kind,
+            age: Duration::from_nanos(now - nanos_at(since)),
+        });
+    }
+    waiters.sort_by_key(|waiter| Reverse(waiter.age));
+    waiters
+}

@@ -1,0 +1,171 @@
+//! Tests that crash, or change the whole process, and so run in a child.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Output};
+use std::rc::Rc;
+use std::{env, thread};
+
+use bide_rt::embed::{Settings, StartError};
+use bide_rt::sleep;
+
+use crate::host::{Host, Stack, at_depth, ms, simulated};
+
+/// Runs the calling test again in a child process, where it calls `body` and gives `None`.
+fn in_child(body: impl FnOnce()) -> Option<Output> {
+    const MARKER: &str = "BIDE_RT_TEST_CHILD";
+    if env::var_os(MARKER).is_some() {
+        set_limit(libc::RLIMIT_CORE as _, 0);
+        body();
+        return None;
+    }
+    let test = thread::current().name().unwrap().to_owned();
+    let mut child = Command::new(env::current_exe().unwrap());
+    Some(
+        child
+            .args(["--exact", &test, "--nocapture"])
+            .env(MARKER, "1")
+            .output()
+            .unwrap(),
+    )
+}
+
+/// Runs `body` with a process to itself.
+pub(crate) fn alone(body: impl FnOnce()) {
+    if let Some(output) = in_child(body) {
+        let passed = String::from_utf8_lossy(&output.stdout).contains("1 passed");
+        assert!(passed, "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+fn set_limit(resource: u8, value: libc::rlim_t) {
+    let limit = libc::rlimit {
+        rlim_cur: value,
+        rlim_max: value,
+    };
+    // SAFETY: the pointer is to a live value.
+    let status = unsafe { libc::setrlimit(resource.into(), &raw const limit) };
+    assert_eq!(status, 0);
+}
+
+/// The message of a child that aborts.
+fn abort_message(body: impl FnOnce()) -> Option<String> {
+    let output = in_child(body)?;
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT), "{output:?}");
+    Some(String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+fn assert_overflow_is_named(stack: Stack, prepare: fn()) {
+    let overflow = || {
+        prepare();
+        let host = Host::new(stack);
+        // A parked neighbour's stack lies just beyond the guard.
+        host.start(|| sleep(ms(5)));
+        host.start(|| sleep(ms(1)).map(|()| at_depth(usize::MAX, &mut || ())));
+        host.advance(ms(1));
+    };
+    if let Some(message) = abort_message(overflow) {
+        for part in ["stack overflow", "stack_bytes", "BIDE_HTTP_STACK_BYTES"] {
+            assert!(message.contains(part), "{message}");
+        }
+    }
+}
+
+#[test]
+fn a_private_stacks_overflow_names_the_setting() {
+    assert_overflow_is_named(Stack::Private, || ());
+}
+
+#[test]
+fn a_packed_stacks_overflow_names_the_setting() {
+    assert_overflow_is_named(Stack::Packed, || ());
+}
+
+#[test]
+fn an_overflow_is_named_on_a_thread_with_no_signal_stack() {
+    assert_overflow_is_named(Stack::Private, || {
+        let none = libc::stack_t {
+            ss_sp: std::ptr::null_mut(),
+            ss_flags: libc::SS_DISABLE,
+            ss_size: libc::SIGSTKSZ,
+        };
+        // SAFETY: the pointer is to a live value.
+        let status = unsafe { libc::sigaltstack(&raw const none, std::ptr::null_mut()) };
+        assert_eq!(status, 0);
+    });
+}
+
+#[test]
+fn a_threads_own_overflow_is_still_reported_by_std() {
+    let overflow = || {
+        let host = Host::new(Stack::Private);
+        host.start(|| sleep(ms(1)));
+        at_depth(usize::MAX, &mut || ());
+    };
+    if let Some(message) = abort_message(overflow) {
+        assert!(
+            message.contains("has overflowed its stack") && !message.contains("stack_bytes"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_signal_ends_a_poll_without_an_error() {
+    extern "C" fn ignore(_: libc::c_int) {}
+    alone(|| {
+        let host = Host::new(Stack::Private);
+        // SAFETY: the handler does nothing.
+        let polling = unsafe {
+            libc::signal(libc::SIGUSR1, ignore as *const () as usize);
+            libc::pthread_self() as usize
+        };
+        let (stop, stopped) = std::sync::mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                while stopped.recv_timeout(ms(2)).is_err() {
+                    // SAFETY: the polling thread outlives this scope.
+                    unsafe { libc::pthread_kill(polling as libc::pthread_t, libc::SIGUSR1) };
+                }
+            });
+            let polled = host.runtime.poll(None, |_| {});
+            stop.send(()).unwrap();
+            polled.unwrap();
+        });
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_stack_allocation_is_an_error_and_service_returns() {
+    alone(|| {
+        set_limit(libc::RLIMIT_AS as _, 4 << 30);
+        let settings = Settings {
+            stack_bytes: 16 << 20,
+            max_waiters: Some(usize::MAX),
+            ..simulated()
+        };
+        let host = Host::with(Stack::Private, settings);
+        let refusal = (0..1000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
+        assert!(
+            matches!(refusal, Some(StartError::NoStack(_))),
+            "{refusal:?}"
+        );
+        host.advance(ms(1));
+        assert_eq!(host.start(|| 1).result(), Some(1));
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_default_cap_follows_a_limit_on_address_space() {
+    alone(|| {
+        set_limit(libc::RLIMIT_AS as _, 4 << 30);
+        let host = Host::new(Stack::Private);
+        let refusal =
+            (0..10_000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
+        assert!(
+            matches!(refusal, Some(StartError::TooManyWaiters)),
+            "{refusal:?}"
+        );
+    });
+}

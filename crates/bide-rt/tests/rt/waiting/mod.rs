@@ -1,0 +1,11 @@
+//! The rules of waiting, for the kind of stack that the parent module names.
+
+use super::STACK;
+
+mod closes;
+mod deadlines;
+mod drain;
+mod pools;
+mod resuming;
+mod stacks;
+mod tasks;
