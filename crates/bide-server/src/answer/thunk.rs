@@ -1,0 +1,150 @@
+//! Answers that are worked out on a coroutine.
+
+use std::rc::Rc;
+
+use bide_rt::WaitError;
+use bide_rt::embed::{can_wait, on_packed_stack};
+
+use super::hold::Hold;
+use super::{Callback, Later, Repr, Work};
+use crate::exchange::Exchange;
+use crate::{Answer, Error, IntoAnswer, Request, Response};
+
+pub(crate) struct Thunk {
+    pub(crate) code: Callback,
+    pub(crate) packed: bool,
+}
+
+impl Thunk {
+    pub(crate) fn answer<R: IntoAnswer>(
+        code: impl FnOnce(&Request<'_>) -> R + 'static,
+        packed: bool,
+    ) -> Answer {
+        let code: Callback = Box::new(|req| code(req).into_answer());
+        Answer::later(Work::Thunk(Self { code, packed }))
+    }
+}
+
+/// Answers by running `thunk` on a coroutine, where it can wait in straight-line code.
+///
+/// **A `MutexGuard` or a `RefCell` borrow stays held across a wait**, while other handlers run on
+/// the same thread. The next one to want it freezes the loop or panics. Drop it before waiting.
+///
+/// The thunk may return any answer. Past the [waiter cap](crate::Server::max_waiters) it is not
+/// run, and the response is a 503.
+///
+/// ```
+/// use std::time::Duration;
+/// use bide_http::{Response, awaiting, handler, sleep};
+///
+/// let app = handler(|_req| {
+///     awaiting(|req| {
+///         sleep(Duration::from_millis(10))?;
+///         Ok(Response::text(req.path()))
+///     })
+/// });
+/// ```
+pub fn awaiting<R: IntoAnswer>(thunk: impl FnOnce(&Request<'_>) -> R + 'static) -> Answer {
+    Thunk::answer(thunk, false)
+}
+
+/// A handler that answers every request by [`awaiting`] a call of `thunk`.
+///
+/// ```
+/// use bide_http::{Response, waits};
+///
+/// let echo = waits(|req| Ok(Response::bytes(req.body().read_whole(64 * 1024)?)));
+/// ```
+pub fn waits<R: IntoAnswer>(
+    thunk: impl Fn(&Request<'_>) -> R + 'static,
+) -> impl Fn(&Request<'_>) -> Answer + Clone + 'static {
+    let thunk = Rc::new(thunk);
+    move |_| {
+        let thunk = thunk.clone();
+        awaiting(move |req| thunk(req).into_answer())
+    }
+}
+
+impl Answer {
+    /// Waits, on this coroutine, until the answer has become a response.
+    ///
+    /// Thunks and consumers run right here, inside the caller's deadlines. An error comes back as
+    /// the response that it earns, with [`Response::error`] set; so does a client that has left,
+    /// and returning that response sends nothing. Where code cannot wait, and on a packed stack,
+    /// an answer that is not ready settles as a 500.
+    pub fn settle(mut self, req: &Request<'_>) -> Response {
+        loop {
+            let Later { work, map } = match self.0 {
+                Repr::Ready(mut response) => {
+                    response.report(req);
+                    return response;
+                }
+                Repr::Later(later) => *later,
+            };
+            let next = match req.exchange {
+                Some(_) if on_packed_stack() => {
+                    Error::other("a packed thunk must return its answer, not settle it").into_answer()
+                }
+                Some(exchange) if can_wait() => perform(work, req, exchange),
+                _ => Error::from(WaitError::CannotWait).into_answer(),
+            };
+            self = next.inherit(req, map);
+        }
+    }
+}
+
+/// The whole life of a request's coroutine: takes the answer that the driver left, works on it for
+/// as long as this stack is the right place, and leaves what came of it.
+pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
+    let req = exchange.request();
+    let mut answer = exchange.answer.take().expect("the driver leaves an answer to work on");
+    let mut packed = false;
+    while let Repr::Later(later) = answer.0 {
+        let Later { work, map } = *later;
+        packed |= matches!(work, Work::Thunk(Thunk { packed: true, .. }));
+        answer = perform(work, &req, exchange).inherit(&req, map);
+        // Only code that opted in may park on a packed stack.
+        if packed || answer.stack() != Some(Stack::Private) {
+            break;
+        }
+    }
+    // The connection may be gone, and with it the driver's chance to do this.
+    if let Repr::Ready(response) = &mut answer.0 {
+        response.report(&req);
+    }
+    exchange.answer.set(Some(answer));
+    exchange.on_coroutine.set(false);
+    exchange.link.wake();
+}
+
+/// The kinds of stack that a coroutine can have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stack {
+    Private,
+    Packed,
+}
+
+impl Answer {
+    /// The stack that the answer's next step needs, if it needs one.
+    pub(crate) fn stack(&self) -> Option<Stack> {
+        let Repr::Later(later) = &self.0 else { return None };
+        match &later.work {
+            Work::Thunk(Thunk { packed: true, .. }) => Some(Stack::Packed),
+            Work::Thunk(_) => Some(Stack::Private),
+            Work::Consume(consumer) => consumer.may_wait.then_some(Stack::Private),
+            Work::Hold(_) | Work::Plain(_) => None,
+        }
+    }
+}
+
+fn perform(work: Work, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
+    let was_in_thunk = exchange.in_thunk.replace(matches!(work, Work::Thunk(_)));
+    let answer = match work {
+        Work::Thunk(thunk) => Answer::catching(|| (thunk.code)(req)).allow_waits(),
+        Work::Consume(consumer) => consumer.run_waiting(req, exchange),
+        Work::Hold(register) => Hold::begin(register, req, exchange).wait(),
+        Work::Plain(code) => Answer::plainly(|| code(req)),
+    };
+    exchange.in_thunk.set(was_in_thunk);
+    answer
+}

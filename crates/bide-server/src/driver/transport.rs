@@ -1,0 +1,42 @@
+//! What the driver needs of a byte stream.
+
+use std::fs::File;
+use std::io::{self, IoSlice};
+
+/// A stream that never blocks: where it would, it fails with `WouldBlock`, and its shell signals
+/// the driver when that has changed.
+pub(crate) trait Transport {
+    /// Reads what has arrived. Less than a full buffer means that nothing more has.
+    fn read(&mut self, buf: &mut [u8]) -> io::Result<usize>;
+
+    /// Writes what fits. `more` says that a file follows at once, and should share the packet.
+    fn write(&mut self, slices: &[IoSlice<'_>], more: bool) -> io::Result<usize>;
+
+    /// Writes from a file without copying, or gives `None` if that cannot be done without a risk of
+    /// waiting for the disk.
+    fn send_file(&mut self, _file: &File, _offset: u64, _length: usize) -> Option<io::Result<usize>> {
+        None
+    }
+
+    /// Passes on what the transport itself has buffered.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Shuts the sending side.
+    fn shut_down(&mut self) -> io::Result<()>;
+
+    /// Makes the coming close a reset, which no client can take for the end of a body.
+    fn reset(&mut self);
+}
+
+/// What a transport has become ready for.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Readiness {
+    pub(crate) readable: bool,
+    pub(crate) writable: bool,
+    /// The client's FIN has arrived, perhaps behind bytes that are still unread.
+    pub(crate) half_closed: bool,
+    /// The connection was reset.
+    pub(crate) broken: bool,
+}

@@ -1,0 +1,190 @@
+//! The error that a handler lets out, and the response that each kind earns.
+
+use std::any::Any;
+use std::error::Error as StdError;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fmt, io, iter};
+
+use bide_proto::Refusal;
+use bide_rt::WaitError;
+use bide_rt::embed::{StartError, panic_message};
+use http::StatusCode;
+
+use crate::BodyError;
+
+type AnyError = dyn StdError + Send + Sync + 'static;
+
+/// Whatever a handler lets out with `?`.
+///
+/// Any `Send + Sync + 'static` error converts into it. The server looks through wrappers such as
+/// [`io::Error`] and serde_json's for a cause that it knows:
+///
+/// | Cause | Response | Event |
+/// |---|---|---|
+/// | [`WaitError::ClientClosed`] | none; the connection closes | |
+/// | [`WaitError::DeadlinePassed`] | 504 | |
+/// | [`WaitError::Drained`] | 503 | |
+/// | [`BodyError::BodyFailed`] | 400, 408, 413 or 431 | |
+/// | [`Error::new`] | its status and message | `handler-failed` for a 5xx |
+/// | anything else | a 500 that reveals nothing | `handler-failed` |
+pub struct Error(Repr);
+
+enum Repr {
+    Wait(WaitError),
+    Body(BodyError),
+    Stated(Box<Stated>),
+    Other(Box<AnyError>),
+}
+
+#[derive(Debug)]
+struct Stated {
+    status: StatusCode,
+    message: String,
+}
+
+/// What an error means to the server.
+enum Meaning {
+    ClientClosed,
+    /// Part of ordinary service: answered, and not logged.
+    Expected(StatusCode),
+    Failure(StatusCode),
+}
+
+impl Error {
+    /// An error that is answered with `status`, and with `message` as plain text.
+    ///
+    /// ```
+    /// use bide_http::{Error, StatusCode};
+    ///
+    /// let error = Error::new(StatusCode::NOT_FOUND, "no such user");
+    /// assert_eq!(error.status(), Some(StatusCode::NOT_FOUND));
+    /// ```
+    pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self(Repr::Stated(Box::new(Stated { status, message })))
+    }
+
+    /// Converts what `?` cannot: a message, a boxed error or an `anyhow::Error`. The client is
+    /// not shown it.
+    pub fn other(error: impl Into<Box<AnyError>>) -> Self {
+        Self(Repr::Other(error.into()))
+    }
+
+    /// Runs a program's code, and turns its panic into an error.
+    #[inline]
+    pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Self> {
+        catch_unwind(AssertUnwindSafe(code))
+            .map_err(|payload| Self::other(format!("panicked: {}", panic_message(&*payload))))
+    }
+
+    /// The status that the error is answered with, or `None` if the client has left.
+    #[must_use]
+    pub fn status(&self) -> Option<StatusCode> {
+        match self.meaning() {
+            Meaning::ClientClosed => None,
+            Meaning::Expected(status) | Meaning::Failure(status) => Some(status),
+        }
+    }
+
+    /// The first error of type `E` among this one and its causes.
+    #[must_use]
+    pub fn find<E: StdError + 'static>(&self) -> Option<&E> {
+        self.chain().find_map(|cause| cause.downcast_ref())
+    }
+
+    /// Whether the operator should hear of it.
+    pub(crate) fn is_failure(&self) -> bool {
+        matches!(self.meaning(), Meaning::Failure(_))
+    }
+
+    /// The text that the client may see.
+    pub(crate) fn public_message(&self) -> Option<&dyn fmt::Display> {
+        match &self.0 {
+            Repr::Stated(stated) => Some(&stated.message),
+            _ => self.find::<Refusal>().map(|refusal| refusal as _),
+        }
+    }
+
+    fn meaning(&self) -> Meaning {
+        if let Repr::Stated(stated) = &self.0 {
+            return if stated.status.is_server_error() {
+                Meaning::Failure(stated.status)
+            } else {
+                Meaning::Expected(stated.status)
+            };
+        }
+        if let Some(refusal) = self.find::<Refusal>() {
+            return Meaning::Expected(refusal.status());
+        }
+        match self.find::<WaitError>() {
+            Some(WaitError::ClientClosed) => Meaning::ClientClosed,
+            Some(WaitError::DeadlinePassed) => Meaning::Expected(StatusCode::GATEWAY_TIMEOUT),
+            Some(WaitError::Drained) => Meaning::Expected(StatusCode::SERVICE_UNAVAILABLE),
+            _ if self.find::<StartError>().is_some() => {
+                Meaning::Failure(StatusCode::SERVICE_UNAVAILABLE)
+            }
+            _ => Meaning::Failure(StatusCode::INTERNAL_SERVER_ERROR),
+        }
+    }
+
+    fn as_std(&self) -> &(dyn StdError + 'static) {
+        match &self.0 {
+            Repr::Wait(error) => error,
+            Repr::Body(error) => error,
+            Repr::Stated(stated) => &**stated,
+            Repr::Other(error) => &**error,
+        }
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        iter::successors(Some(self.as_std()), |&cause| {
+            // `io::Error::source` skips the payload, and gives the payload's source.
+            match cause.downcast_ref().and_then(io::Error::get_ref) {
+                Some(payload) => Some(payload as _),
+                None => cause.source(),
+            }
+        })
+    }
+}
+
+impl<E: StdError + Send + Sync + 'static> From<E> for Error {
+    fn from(error: E) -> Self {
+        let any: &dyn Any = &error;
+        if let Some(&wait) = any.downcast_ref() {
+            Self(Repr::Wait(wait))
+        } else if let Some(&body) = any.downcast_ref() {
+            Self(Repr::Body(body))
+        } else {
+            Self::other(error)
+        }
+    }
+}
+
+/// Shows the error and then each cause that adds something.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        for cause in self.chain().map(ToString::to_string) {
+            if !text.contains(&cause) {
+                text += if text.is_empty() { "" } else { ": " };
+                text += &cause;
+            }
+        }
+        f.write_str(&text)
+    }
+}
+
+/// The same as `Display`, because this is what `main` prints when it returns the error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Stated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Stated {}

@@ -1,0 +1,146 @@
+//! TLS, through rustls.
+
+use std::error::Error as StdError;
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::fmt;
+
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection};
+
+use super::stream::Wire;
+
+/// The certificate and settings with which a listener speaks TLS.
+///
+/// It comes from PEM files, or from a rustls `ServerConfig` by `From`.
+///
+/// ```no_run
+/// use bide_http::{Response, Server, Tls, handler};
+///
+/// let tls = Tls::from_pem_files("fullchain.pem", "privkey.pem")?;
+/// Server::new().port(8443).tls(tls).serve(handler(|_req| Response::text("Hello\n")))?;
+/// # Ok::<(), bide_http::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Tls(Arc<ServerConfig>);
+
+impl Tls {
+    /// TLS 1.2 and 1.3 with a certificate chain, leaf first, and its private key. The two may be in
+    /// one file.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read or holds nothing of its kind, or the key is not the certificate's.
+    pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, TlsError> {
+        let (chain_path, key_path) = (chain.as_ref(), key.as_ref());
+        let chain = CertificateDer::pem_file_iter(chain_path)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+            .map_err(TlsError::about("a PEM certificate", chain_path))?;
+        let key = PrivateKeyDer::from_pem_file(key_path)
+            .map_err(TlsError::about("an unencrypted PEM private key", key_path))?;
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(TlsError::about("the certificate's private key", key_path))?;
+        config.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        Ok(config.into())
+    }
+}
+
+impl From<ServerConfig> for Tls {
+    fn from(config: ServerConfig) -> Self {
+        Self(Arc::new(config))
+    }
+}
+
+impl From<Arc<ServerConfig>> for Tls {
+    fn from(config: Arc<ServerConfig>) -> Self {
+        Self(config)
+    }
+}
+
+impl fmt::Debug for Tls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tls").finish_non_exhaustive()
+    }
+}
+
+/// A PEM file that is of no use. It names the file and what was expected in it.
+#[derive(Debug)]
+pub struct TlsError {
+    expected: &'static str,
+    path: PathBuf,
+    reason: String,
+}
+
+impl TlsError {
+    fn about<E: fmt::Display>(expected: &'static str, path: &Path) -> impl FnOnce(E) -> Self {
+        move |reason| Self { expected, path: path.to_owned(), reason: reason.to_string() }
+    }
+}
+
+impl fmt::Display for TlsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {} in {}: {}", self.expected, self.path.display(), self.reason)
+    }
+}
+
+impl StdError for TlsError {}
+
+/// One connection's TLS state. The handshake happens inside its first reads.
+pub(super) struct Session(ServerConnection);
+
+impl Session {
+    pub(super) fn new(tls: &Tls) -> io::Result<Box<Self>> {
+        Ok(Box::new(Self(ServerConnection::new(tls.0.clone()).map_err(io::Error::other)?)))
+    }
+
+    /// Decrypts until `buf` is full or the socket is dry.
+    pub(super) fn read(&mut self, wire: &mut Wire, buf: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < buf.len() {
+            match self.0.reader().read(&mut buf[filled..]) {
+                Ok(0) => break,
+                Ok(length) => filled += length,
+                // HTTP frames its requests itself, so a missing close_notify can hide nothing.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
+                Err(_) => match self.receive(wire) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock && filled > 0 => break,
+                    received => received?,
+                },
+            }
+        }
+        Ok(filled)
+    }
+
+    fn receive(&mut self, wire: &mut Wire) -> io::Result<()> {
+        self.0.read_tls(wire)?;
+        if let Err(error) = self.0.process_new_packets() {
+            // The alert tells the client why, if it can be sent at once.
+            let _ = self.flush(wire);
+            return Err(io::Error::new(ErrorKind::InvalidData, error));
+        }
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, wire: &mut Wire, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.flush(wire)?;
+        self.0.writer().write_vectored(slices)
+    }
+
+    pub(super) fn flush(&mut self, wire: &mut Wire) -> io::Result<()> {
+        while self.0.wants_write() {
+            self.0.write_tls(wire)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, wire: &mut Wire) -> io::Result<()> {
+        self.0.send_close_notify();
+        self.flush(wire)
+    }
+}

@@ -1,0 +1,100 @@
+//! The request's path as decoded segments: the one view that middleware, routers and files share.
+
+use std::cell::Cell;
+
+use memchr::memchr;
+use percent_encoding::percent_decode_str;
+
+use crate::Request;
+
+impl<'a> Request<'a> {
+    /// The path split on `/`, with each segment then percent-decoded once, so that an encoded slash
+    /// never splits.
+    ///
+    /// `/` has one empty segment, and `/a/` has `a` and an empty one. The targets `*` and
+    /// `host:port` have none. Segments are bytes, because a file's name need not be UTF-8.
+    #[inline]
+    #[must_use]
+    pub fn segments(&self) -> Segments<'a> {
+        let Some(path) = self.path().strip_prefix('/') else {
+            return Segments { rest: None, lengths: &[] };
+        };
+        if !path.as_bytes().contains(&b'%') {
+            return Segments { rest: Some(path.as_bytes()), lengths: &[] };
+        }
+        let buffers = self.state.decoded_path.get_or_init(|| DecodedPath::new(path)).buffers();
+        Segments { rest: Some(&buffers.joined), lengths: &buffers.lengths }
+    }
+}
+
+/// The decoded segments of a path. See [`Request::segments`].
+#[derive(Debug, Clone)]
+pub struct Segments<'a> {
+    rest: Option<&'a [u8]>,
+    /// The remaining segments' lengths. It is empty if nothing was encoded, and slashes tell.
+    lengths: &'a [usize],
+}
+
+impl<'a> Segments<'a> {
+    /// The remaining segments joined by `/`, or `None` if none remain.
+    #[must_use]
+    pub fn remainder(&self) -> Option<&'a [u8]> {
+        self.rest
+    }
+}
+
+impl<'a> Iterator for Segments<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let rest = self.rest?;
+        let length = match self.lengths.split_off_first() {
+            Some(&length) => length,
+            None => memchr(b'/', rest).unwrap_or(rest.len()),
+        };
+        self.rest = rest.get(length + 1..);
+        Some(&rest[..length])
+    }
+}
+
+/// A path that needed decoding. Its buffers pass to the next such path.
+pub(super) struct DecodedPath(Option<Box<Buffers>>);
+
+#[derive(Default)]
+struct Buffers {
+    joined: Vec<u8>,
+    lengths: Vec<usize>,
+}
+
+thread_local! {
+    static SPARE: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
+impl DecodedPath {
+    fn new(path: &str) -> Self {
+        let mut buffers = SPARE.take().unwrap_or_default();
+        let Buffers { joined, lengths } = &mut *buffers;
+        joined.clear();
+        lengths.clear();
+        for segment in path.split('/') {
+            let start = joined.len();
+            joined.extend(percent_decode_str(segment));
+            lengths.push(joined.len() - start);
+            joined.push(b'/');
+        }
+        joined.pop();
+        Self(Some(buffers))
+    }
+
+    fn buffers(&self) -> &Buffers {
+        self.0.as_ref().expect("the buffers leave only on drop")
+    }
+}
+
+impl Drop for DecodedPath {
+    fn drop(&mut self) {
+        // While the thread is ending there is no next path, and the buffers are simply freed.
+        let _ = SPARE.try_with(|spare| spare.set(self.0.take()));
+    }
+}
