@@ -119,12 +119,19 @@ impl Config {
         for (variable, value) in variables {
             let (variable, value) = (variable.to_string_lossy(), value.to_string_lossy());
             // Templates and compose files leave a variable empty to say that it is not set.
-            let Some(name) = variable.strip_prefix(PREFIX).filter(|_| !value.trim().is_empty()) else {
+            let Some(name) = variable
+                .strip_prefix(PREFIX)
+                .filter(|_| !value.trim().is_empty())
+            else {
                 continue;
             };
-            let known = self.set(&name.to_lowercase(), value.trim()).map_err(|expected| {
-                ServeError::BadSetting { name: variable.to_string(), value: format!("{value:?}"), expected }
-            })?;
+            let known = self
+                .set(&name.to_lowercase(), value.trim())
+                .map_err(|expected| ServeError::BadSetting {
+                    name: variable.to_string(),
+                    value: format!("{value:?}"),
+                    expected,
+                })?;
             if !known {
                 unknown.push(variable.into_owned());
             }
@@ -133,7 +140,9 @@ impl Config {
     }
 
     pub(crate) fn limits(&self) -> Limits {
-        let millis = |time: Duration| Millis::try_from(time.as_micros().div_ceil(1000)).unwrap_or(Millis::MAX);
+        let millis = |time: Duration| {
+            Millis::try_from(time.as_micros().div_ceil(1000)).unwrap_or(Millis::MAX)
+        };
         Limits {
             max_head_bytes: self.max_head_bytes,
             max_target_bytes: self.max_target_bytes,
@@ -172,8 +181,13 @@ impl Config {
 type Parsed<T> = Result<T, &'static str>;
 
 fn host(text: &str) -> Parsed<String> {
-    let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
-    let is_name = bare.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    let bare = text
+        .strip_prefix('[')
+        .and_then(|text| text.strip_suffix(']'))
+        .unwrap_or(text);
+    let is_name = bare
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
     let without_zone = bare.split('%').next().unwrap_or(bare);
     if is_name || without_zone.parse::<std::net::Ipv6Addr>().is_ok() {
         Ok(bare.to_owned())
@@ -206,7 +220,9 @@ fn size<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
         "t" | "ti" | "tib" => Some(1 << 40),
         _ => None,
     });
-    bytes.and_then(|bytes| bytes.try_into().ok()).ok_or("a size, such as 65536, 64KiB or 32MiB")
+    bytes
+        .and_then(|bytes| bytes.try_into().ok())
+        .ok_or("a size, such as 65536, 64KiB or 32MiB")
 }
 
 /// A bare number is refused, since half of its writers mean seconds and half milliseconds.
@@ -219,7 +235,9 @@ fn duration(text: &str) -> Parsed<Duration> {
         "h" => Some(60 * 60 * 1000),
         _ => None,
     });
-    millis.map(Duration::from_millis).ok_or("a time with its unit, such as 500ms, 30s or 2m")
+    millis
+        .map(Duration::from_millis)
+        .ok_or("a time with its unit, such as 500ms, 30s or 2m")
 }
 
 /// A number, perhaps with a fraction, times the `scale` of the unit that follows it.
@@ -229,7 +247,11 @@ fn quantity(text: &str, scale: impl FnOnce(&str) -> Option<u64>) -> Option<u64> 
     match number.parse::<u64>() {
         Ok(whole) => whole.checked_mul(scale),
         Err(_) if scale == 1 => None,
-        Err(_) => number.parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| (number * scale as f64).round() as u64),
+        Err(_) => number
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number >= 0.0)
+            .map(|number| (number * scale as f64).round() as u64),
     }
 }
 
@@ -238,7 +260,11 @@ fn any<T>(_: &T) -> Parsed<()> {
 }
 
 fn positive<T: Default + PartialEq>(value: &T) -> Parsed<()> {
-    if *value == T::default() { Err("more than zero") } else { Ok(()) }
+    if *value == T::default() {
+        Err("more than zero")
+    } else {
+        Ok(())
+    }
 }
 
 fn some_positive(value: &Option<usize>) -> Parsed<()> {
@@ -246,9 +272,17 @@ fn some_positive(value: &Option<usize>) -> Parsed<()> {
 }
 
 fn head_size(bytes: &usize) -> Parsed<()> {
-    if (64..=1 << 30).contains(bytes) { Ok(()) } else { Err("a size from 64 bytes to 1GiB") }
+    if (64..=1 << 30).contains(bytes) {
+        Ok(())
+    } else {
+        Err("a size from 64 bytes to 1GiB")
+    }
 }
 
 fn stack_size(bytes: &usize) -> Parsed<()> {
-    if (32 << 10..=1 << 30).contains(bytes) { Ok(()) } else { Err("a size from 32KiB to 1GiB") }
+    if (32 << 10..=1 << 30).contains(bytes) {
+        Ok(())
+    } else {
+        Err("a size from 32KiB to 1GiB")
+    }
 }

@@ -46,9 +46,9 @@ pub enum Event<'a> {
         /// What went wrong.
         error: &'a Error,
     },
-    /// `task-failed`: a background task or a response-done hook panicked.
+    /// `task-failed`: a background task could not start, or it or a response-done hook panicked.
     TaskFailed {
-        /// The panic's message.
+        /// What went wrong.
         message: &'a str,
     },
     /// `send-failed`: a file could not be sent whole, so its connection was closed.
@@ -127,7 +127,11 @@ impl fmt::Display for Event<'_> {
                 write!(f, " {} ({})", refusal.name(), refusal.status().as_u16())?;
                 peer.map_or(Ok(()), |peer| write!(f, " from {peer}"))
             }
-            Self::HandlerFailed { method, path, error } => write!(f, " {method} {path}: {error}"),
+            Self::HandlerFailed {
+                method,
+                path,
+                error,
+            } => write!(f, " {method} {path}: {error}"),
             Self::TaskFailed { message } => write!(f, " {message}"),
             Self::SendFailed { error } | Self::AcceptPaused { reason: error } => {
                 write!(f, " {error}")

@@ -52,7 +52,12 @@ impl Exchange {
     }
 
     pub(crate) fn request<'a>(self: &'a Rc<Self>) -> Request<'a> {
-        Request { head: self.head.as_head(), link: &self.link, state: &self.state, exchange: Some(self) }
+        Request {
+            head: self.head.as_head(),
+            link: &self.link,
+            state: &self.state,
+            exchange: Some(self),
+        }
     }
 
     pub(crate) fn inbox(&self) -> Option<&Inbox> {

@@ -119,6 +119,7 @@ impl Gauge {
     }
 
     pub(crate) fn add(&self, change: i64) {
-        self.0.store(self.get().wrapping_add_signed(change), Ordering::Relaxed);
+        self.0
+            .store(self.get().wrapping_add_signed(change), Ordering::Relaxed);
     }
 }

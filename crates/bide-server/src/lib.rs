@@ -24,6 +24,7 @@ pub mod testing;
 
 pub use answer::consumer::{consume, consume_up_to, consume_whole};
 pub use answer::hold::{Responder, hold};
+pub use answer::packed::awaiting_packed;
 pub use answer::thunk::{awaiting, waits};
 pub use answer::{Answer, AnswerState, IntoAnswer};
 pub use error::Error;

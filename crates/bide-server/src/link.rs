@@ -48,11 +48,12 @@ impl Shared {
         simulated: bool,
     ) -> io::Result<Rc<Self>> {
         let notices = observer.clone();
-        let runtime = Runtime::new(config.runtime(simulated), move |notice| {
-            notices.emit(&match notice {
-                Notice::LateResume(wait) => Event::LateResume { wait },
-                Notice::TaskPanicked(message) => Event::TaskFailed { message },
-            });
+        let runtime = Runtime::new(config.runtime(simulated), move |notice| match notice {
+            Notice::LateResume(wait) => notices.emit(&Event::LateResume { wait }),
+            Notice::TaskPanicked(message) => notices.emit(&Event::TaskFailed { message }),
+            Notice::SpawnFailed(error) => notices.emit(&Event::TaskFailed {
+                message: &error.to_string(),
+            }),
         })?;
         Ok(Rc::new(Self {
             limits: config.limits(),
@@ -104,7 +105,13 @@ pub(crate) enum Presence {
 
 impl Link {
     pub(crate) fn new(endpoint: Rc<Endpoint>, peer: Option<SocketAddr>, slot: u32) -> Self {
-        Self { endpoint, peer, slot, queued: Cell::new(false), presence: Cell::new(Presence::Open) }
+        Self {
+            endpoint,
+            peer,
+            slot,
+            queued: Cell::new(false),
+            presence: Cell::new(Presence::Open),
+        }
     }
 
     pub(crate) fn shared(&self) -> &Shared {

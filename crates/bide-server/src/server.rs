@@ -120,7 +120,8 @@ impl Server {
     pub fn bind(mut self) -> Result<BoundServer, ServeError> {
         self.config.check()?;
         if self.listeners.is_empty() {
-            self.listeners.push(Listener::on_host(&self.config.host, self.config.port)?);
+            self.listeners
+                .push(Listener::on_host(&self.config.host, self.config.port)?);
         }
         #[cfg(feature = "tls")]
         for listener in &mut self.listeners {
@@ -200,18 +201,26 @@ impl BoundServer {
     ) -> Result<(), ServeError> {
         if threads == 0 {
             let (name, value) = ("threads".to_owned(), "0".to_owned());
-            return Err(ServeError::BadSetting { name, value, expected: "more than zero" });
+            return Err(ServeError::BadSetting {
+                name,
+                value,
+                expected: "more than zero",
+            });
         }
         self.run(threads, |mut reactors| {
             thread::scope(|scope| {
                 let own = reactors.remove(0);
                 let others = reactors.into_iter().map(|reactor| {
-                    thread::Builder::new().name("bide-loop".into()).spawn_scoped(scope, || reactor.run(&factory))
+                    thread::Builder::new()
+                        .name("bide-loop".into())
+                        .spawn_scoped(scope, || reactor.run(&factory))
                 });
                 let others = others.collect::<io::Result<Vec<_>>>()?;
                 let outcome = own.run(&factory);
                 let join = |other: thread::ScopedJoinHandle<'_, _>| {
-                    other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    other
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                 };
                 others.into_iter().map(join).fold(outcome, Result::and)
             })
@@ -226,12 +235,17 @@ impl BoundServer {
     ) -> Result<(), ServeError> {
         let server = self.0;
         #[cfg(feature = "signals")]
-        let _signals = server.drain_on_signals.then(|| crate::reactor::signals::Watch::start(server.handle())).transpose()?;
+        let _signals = server
+            .drain_on_signals
+            .then(|| crate::reactor::signals::Watch::start(server.handle()))
+            .transpose()?;
         for variable in &server.unknown_variables {
             server.observer.emit(&Event::SettingUnknown { variable });
         }
         for listener in &server.listeners {
-            server.observer.emit(&Event::Listening { address: listener.address() });
+            server.observer.emit(&Event::Listening {
+                address: listener.address(),
+            });
         }
         let team = Team::new(threads, server.config, server.observer, server.handle)?;
         team.watched(|| loops(Reactor::for_team(&team, server.listeners)))??;
@@ -268,7 +282,11 @@ pub enum ServeError {
 impl fmt::Display for ServeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BadSetting { name, value, expected } => write!(f, "{name} is {value}, and must be {expected}"),
+            Self::BadSetting {
+                name,
+                value,
+                expected,
+            } => write!(f, "{name} is {value}, and must be {expected}"),
             Self::Listen { address, source } => write!(f, "cannot listen on {address}: {source}"),
             Self::Factory(error) => write!(f, "cannot make a handler: {error}"),
             Self::Io(error) => write!(f, "cannot run the server's loop: {error}"),

@@ -17,7 +17,10 @@ pub(crate) const NO_SIGPIPE: libc::c_int = 0;
 
 /// How many descriptors the process may have open.
 pub(crate) fn descriptor_limit() -> io::Result<usize> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: the pointer is to a live `rlimit`, which is all that the call writes.
     if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) } != 0 {
         return Err(io::Error::last_os_error());
@@ -45,10 +48,21 @@ mod linux {
     /// or the file system cannot tell.
     pub(crate) fn read_cached(file: &File, offset: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = Vec::<u8>::with_capacity(length);
-        let slice = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let slice = libc::iovec {
+            iov_base: bytes.as_mut_ptr().cast(),
+            iov_len: length,
+        };
         let offset = offset.try_into().ok()?;
         // SAFETY: the one slice describes `length` bytes of the vector's capacity.
-        let read = unsafe { libc::preadv2(file.as_raw_fd(), &raw const slice, 1, offset, libc::RWF_NOWAIT) };
+        let read = unsafe {
+            libc::preadv2(
+                file.as_raw_fd(),
+                &raw const slice,
+                1,
+                offset,
+                libc::RWF_NOWAIT,
+            )
+        };
         let read = usize::try_from(read).ok().filter(|&read| read > 0)?;
         // SAFETY: the kernel has written the first `read` bytes, and `read` is at most `length`.
         unsafe { bytes.set_len(read) };
@@ -56,10 +70,17 @@ mod linux {
     }
 
     /// `sendfile`, if the range seems to be in the page cache.
-    pub(crate) fn send_cached(socket: &Socket, file: &File, offset: u64, length: usize) -> Option<io::Result<usize>> {
+    pub(crate) fn send_cached(
+        socket: &Socket,
+        file: &File,
+        offset: u64,
+        length: usize,
+    ) -> Option<io::Result<usize>> {
         read_cached(file, offset + length as u64 - 1, 1)?;
         let offset = usize::try_from(offset).ok()?;
-        Some(without_sigpipe(|| socket.sendfile(file, offset, NonZero::new(length))))
+        Some(without_sigpipe(|| {
+            socket.sendfile(file, offset, NonZero::new(length))
+        }))
     }
 
     /// Runs a write that takes no `MSG_NOSIGNAL` with SIGPIPE blocked, and discards any it raised.
@@ -77,7 +98,10 @@ mod linux {
         // SAFETY: both sets were initialised above, and the other pointers may be null. A write
         // that met the reset midway raises the signal and still returns its count, so look always.
         unsafe {
-            let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            let at_once = libc::timespec {
+                tv_sec: 0,
+                tv_nsec: 0,
+            };
             libc::sigtimedwait(sigpipe.as_ptr(), ptr::null_mut(), &raw const at_once);
             libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         }
@@ -105,7 +129,12 @@ mod portable {
         None
     }
 
-    pub(crate) fn send_cached(_: &Socket, _: &File, _offset: u64, _length: usize) -> Option<io::Result<usize>> {
+    pub(crate) fn send_cached(
+        _: &Socket,
+        _: &File,
+        _offset: u64,
+        _length: usize,
+    ) -> Option<io::Result<usize>> {
         None
     }
 }

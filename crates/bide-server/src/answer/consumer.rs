@@ -45,7 +45,9 @@ pub fn consume<R: IntoAnswer>(
     mut on_piece: impl FnMut(&Request<'_>, Option<Bytes>) -> Result<Option<R>, Error> + 'static,
 ) -> Answer {
     Consumer::answer(u64::MAX, move |req, piece| {
-        on_piece(req, piece).transpose().map(IntoAnswer::into_answer)
+        on_piece(req, piece)
+            .transpose()
+            .map(IntoAnswer::into_answer)
     })
 }
 
@@ -74,7 +76,9 @@ pub fn consume_up_to<R: IntoAnswer>(
             body.push(piece);
             None
         }
-        None => on_body.take().map(|on_body| on_body(req, mem::take(&mut body).into()).into_answer()),
+        None => on_body
+            .take()
+            .map(|on_body| on_body(req, mem::take(&mut body).into()).into_answer()),
     })
 }
 
@@ -83,7 +87,11 @@ impl Consumer {
         cap: u64,
         on_piece: impl FnMut(&Request<'_>, Option<Bytes>) -> Option<Answer> + 'static,
     ) -> Answer {
-        Answer::later(Work::Consume(Self { on_piece: Box::new(on_piece), cap, may_wait: false }))
+        Answer::later(Work::Consume(Self {
+            on_piece: Box::new(on_piece),
+            cap,
+            may_wait: false,
+        }))
     }
 
     /// Feeds the callback what has arrived, on the loop.
@@ -107,25 +115,42 @@ impl Consumer {
         }
     }
 
-    fn feed(&mut self, req: &Request<'_>, piece: Result<Option<Bytes>, BodyError>) -> Option<Answer> {
+    fn feed(
+        &mut self,
+        req: &Request<'_>,
+        piece: Result<Option<Bytes>, BodyError>,
+    ) -> Option<Answer> {
         let piece = match piece {
             Ok(piece) => piece,
             Err(error) => {
                 // The callback never learns of this, so it is the server that refuses.
                 if let BodyError::BodyFailed(refusal) = error {
-                    req.emit(&Event::RequestRefused { refusal, peer: req.peer_addr() });
+                    req.emit(&Event::RequestRefused {
+                        refusal,
+                        peer: req.peer_addr(),
+                    });
                 }
                 return Some(Error::from(error).into_answer());
             }
         };
         let ended = piece.is_none();
         let call = || Error::catch(|| (self.on_piece)(req, piece));
-        let outcome = if self.may_wait { call() } else { without_waits(call) };
+        let outcome = if self.may_wait {
+            call()
+        } else {
+            without_waits(call)
+        };
         let answer = match outcome {
-            Ok(None) if ended => Error::other("the consumer gave no answer at the body's end").into_answer(),
+            Ok(None) if ended => {
+                Error::other("the consumer gave no answer at the body's end").into_answer()
+            }
             Ok(answer) => answer?,
             Err(panic) => panic.into_answer(),
         };
-        Some(if self.may_wait { answer.allow_waits() } else { answer })
+        Some(if self.may_wait {
+            answer.allow_waits()
+        } else {
+            answer
+        })
     }
 }

@@ -55,13 +55,18 @@ impl Responder {
     pub fn respond(self, answer: impl IntoAnswer) {
         match self.exchange() {
             Some(exchange) => deliver(&exchange, answer.into_answer()),
-            None => self.shared.observer.emit(&Event::LateResume { wait: "hold" }),
+            None => self
+                .shared
+                .observer
+                .emit(&Event::LateResume { wait: "hold" }),
         }
     }
 
     /// Answers with what `code` returns, when it is run as a plain handler on the held request.
     pub fn respond_with<R: IntoAnswer>(self, code: impl FnOnce(&Request<'_>) -> R + 'static) {
-        self.respond(Answer::later(Work::Plain(Box::new(|req| code(req).into_answer()))));
+        self.respond(Answer::later(Work::Plain(Box::new(|req| {
+            code(req).into_answer()
+        }))));
     }
 
     /// Whether the request is still held. A list of responders can be pruned by it.
@@ -73,7 +78,10 @@ impl Responder {
     /// Answers with a 504 unless the request is answered within `timeout` from now.
     pub fn set_deadline(&self, timeout: Duration) {
         if let Some(exchange) = self.exchange() {
-            exchange.hold.deadline.set(self.shared.runtime.after(timeout));
+            exchange
+                .hold
+                .deadline
+                .set(self.shared.runtime.after(timeout));
             rouse(&exchange);
         }
     }
@@ -90,7 +98,9 @@ impl Responder {
     }
 
     fn exchange(&self) -> Option<Rc<Exchange>> {
-        self.exchange.upgrade().filter(|exchange| exchange.hold.round.get() == self.round)
+        self.exchange
+            .upgrade()
+            .filter(|exchange| exchange.hold.round.get() == self.round)
     }
 }
 
@@ -109,7 +119,9 @@ impl Drop for Responder {
 
 impl fmt::Debug for Responder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Responder").field("waiting", &self.is_waiting()).finish()
+        f.debug_struct("Responder")
+            .field("waiting", &self.is_waiting())
+            .finish()
     }
 }
 
@@ -141,7 +153,11 @@ impl HoldState {
 
 impl Default for HoldState {
     fn default() -> Self {
-        Self { deadline: Cell::new(Millis::MAX), on_client_closed: Cell::new(None), round: Cell::new(0) }
+        Self {
+            deadline: Cell::new(Millis::MAX),
+            on_client_closed: Cell::new(None),
+            round: Cell::new(0),
+        }
     }
 }
 
@@ -167,7 +183,10 @@ impl<'a> Hold<'a> {
 
     /// Ends the hold if the responder has answered.
     pub(crate) fn poll(&self) -> Poll<Answer> {
-        self.0.answer.take().map_or(Poll::Pending, |answer| Poll::Ready(self.end(answer)))
+        self.0
+            .answer
+            .take()
+            .map_or(Poll::Pending, |answer| Poll::Ready(self.end(answer)))
     }
 
     /// Ends the hold as `error` ends a wait.

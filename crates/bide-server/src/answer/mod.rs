@@ -2,6 +2,8 @@
 
 pub(crate) mod consumer;
 pub(crate) mod hold;
+#[allow(unsafe_code)]
+pub(crate) mod packed;
 pub(crate) mod thunk;
 
 use std::fmt;

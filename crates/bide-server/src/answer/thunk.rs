@@ -6,19 +6,20 @@ use bide_rt::WaitError;
 use bide_rt::embed::{can_wait, on_packed_stack};
 
 use super::hold::Hold;
+use super::packed::Packed;
 use super::{Callback, Later, Repr, Work};
 use crate::exchange::Exchange;
 use crate::{Answer, Error, IntoAnswer, Request, Response};
 
 pub(crate) struct Thunk {
     pub(crate) code: Callback,
-    pub(crate) packed: bool,
+    pub(crate) packed: Option<Packed>,
 }
 
 impl Thunk {
     pub(crate) fn answer<R: IntoAnswer>(
         code: impl FnOnce(&Request<'_>) -> R + 'static,
-        packed: bool,
+        packed: Option<Packed>,
     ) -> Answer {
         let code: Callback = Box::new(|req| code(req).into_answer());
         Answer::later(Work::Thunk(Self { code, packed }))
@@ -45,7 +46,7 @@ impl Thunk {
 /// });
 /// ```
 pub fn awaiting<R: IntoAnswer>(thunk: impl FnOnce(&Request<'_>) -> R + 'static) -> Answer {
-    Thunk::answer(thunk, false)
+    Thunk::answer(thunk, None)
 }
 
 /// A handler that answers every request by [`awaiting`] a call of `thunk`.
@@ -83,7 +84,8 @@ impl Answer {
             };
             let next = match req.exchange {
                 Some(_) if on_packed_stack() => {
-                    Error::other("a packed thunk must return its answer, not settle it").into_answer()
+                    Error::other("a packed thunk must return its answer, not settle it")
+                        .into_answer()
                 }
                 Some(exchange) if can_wait() => perform(work, req, exchange),
                 _ => Error::from(WaitError::CannotWait).into_answer(),
@@ -97,14 +99,15 @@ impl Answer {
 /// as long as this stack is the right place, and leaves what came of it.
 pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
     let req = exchange.request();
-    let mut answer = exchange.answer.take().expect("the driver leaves an answer to work on");
-    let mut packed = false;
+    let mut answer = exchange
+        .answer
+        .take()
+        .expect("the driver leaves an answer to work on");
     while let Repr::Later(later) = answer.0 {
         let Later { work, map } = *later;
-        packed |= matches!(work, Work::Thunk(Thunk { packed: true, .. }));
         answer = perform(work, &req, exchange).inherit(&req, map);
         // Only code that opted in may park on a packed stack.
-        if packed || answer.stack() != Some(Stack::Private) {
+        if on_packed_stack() || answer.is_packed() || !answer.needs_stack() {
             break;
         }
     }
@@ -117,22 +120,16 @@ pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
     exchange.link.wake();
 }
 
-/// The kinds of stack that a coroutine can have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stack {
-    Private,
-    Packed,
-}
-
 impl Answer {
-    /// The stack that the answer's next step needs, if it needs one.
-    pub(crate) fn stack(&self) -> Option<Stack> {
-        let Repr::Later(later) = &self.0 else { return None };
+    /// Whether the answer's next step has to run on a coroutine.
+    pub(crate) fn needs_stack(&self) -> bool {
+        let Repr::Later(later) = &self.0 else {
+            return false;
+        };
         match &later.work {
-            Work::Thunk(Thunk { packed: true, .. }) => Some(Stack::Packed),
-            Work::Thunk(_) => Some(Stack::Private),
-            Work::Consume(consumer) => consumer.may_wait.then_some(Stack::Private),
-            Work::Hold(_) | Work::Plain(_) => None,
+            Work::Thunk(_) => true,
+            Work::Consume(consumer) => consumer.may_wait,
+            Work::Hold(_) | Work::Plain(_) => false,
         }
     }
 }

@@ -13,14 +13,14 @@ use std::task::Poll;
 
 use bide_proto::Millis;
 use bide_rt::WaitError;
-use bide_rt::embed::{Owner, StartError, TaskId};
+use bide_rt::embed::{Owner, TaskId};
 
 use super::dialogue::{Dialogue, Need, Supply, Turn};
 use super::output::Output;
 use super::sending::Sending;
 use crate::answer::consumer::Consumer;
 use crate::answer::hold::Hold;
-use crate::answer::thunk::{Stack, run_coroutine};
+use crate::answer::packed::start_coroutine;
 use crate::answer::{Later, Map, Repr, Work};
 use crate::exchange::Exchange;
 use crate::link::{Phase, Presence};
@@ -33,7 +33,9 @@ const READS_TO_SKIP_BODY: u8 = 4;
 
 pub(super) enum Stage {
     /// The exchange holds an answer that is yet to be taken up.
-    Fresh { reads_to_skip: u8 },
+    Fresh {
+        reads_to_skip: u8,
+    },
     Coroutine(TaskId),
     Consuming(Box<(Consumer, Option<Map>)>),
     /// The second box keeps every connection's slot small.
@@ -49,7 +51,9 @@ pub(super) enum Next {
 }
 
 impl Stage {
-    pub(super) const FRESH: Self = Self::Fresh { reads_to_skip: READS_TO_SKIP_BODY };
+    pub(super) const FRESH: Self = Self::Fresh {
+        reads_to_skip: READS_TO_SKIP_BODY,
+    };
 
     /// The deadline that the driver has to keep. A coroutine's is kept by the runtime.
     pub(super) fn deadline(&self, exchange: &Exchange) -> Millis {
@@ -73,7 +77,9 @@ impl Stage {
                 shared.gauges.held.add(-1);
                 drop(Hold(exchange).interrupt(WaitError::ClientClosed));
             }
-            Self::Sending(sending) => sending.end(exchange, output, Outcome::unfinished_on(&exchange.link)),
+            Self::Sending(sending) => {
+                sending.end(exchange, output, Outcome::unfinished_on(&exchange.link))
+            }
             Self::Fresh { .. } | Self::Consuming(_) => {}
         }
     }
@@ -103,15 +109,23 @@ impl Dialogue {
         flow
     }
 
-    fn take_up(&mut self, exchange: &Rc<Exchange>, reads_to_skip: u8, input: &mut &[u8], turn: &mut Turn<'_>) -> Next {
+    fn take_up(
+        &mut self,
+        exchange: &Rc<Exchange>,
+        reads_to_skip: u8,
+        input: &mut &[u8],
+        turn: &mut Turn<'_>,
+    ) -> Next {
         let answer = exchange.answer.take().expect("a fresh stage has an answer");
-        if let Some(stack) = answer.stack() {
+        if answer.needs_stack() {
             // What is here already must be at hand for a pull that cannot wait.
             self.supply_body(exchange, input, turn);
-            return start_coroutine(exchange, answer, stack);
+            return move_to_coroutine(exchange, answer);
         }
         let Later { work, map } = match answer.0 {
-            Repr::Ready(response) => return self.respond(exchange, response, reads_to_skip, input, turn),
+            Repr::Ready(response) => {
+                return self.respond(exchange, response, reads_to_skip, input, turn);
+            }
             Repr::Later(later) => *later,
         };
         let req = exchange.request();
@@ -131,7 +145,13 @@ impl Dialogue {
         }
     }
 
-    fn mind_coroutine(&mut self, exchange: &Exchange, task: TaskId, input: &mut &[u8], turn: &mut Turn<'_>) -> Next {
+    fn mind_coroutine(
+        &mut self,
+        exchange: &Exchange,
+        task: TaskId,
+        input: &mut &[u8],
+        turn: &mut Turn<'_>,
+    ) -> Next {
         if !exchange.on_coroutine.get() {
             return Next::Go(Stage::FRESH);
         }
@@ -166,7 +186,12 @@ impl Dialogue {
         }
     }
 
-    fn mind_hold(&mut self, exchange: &Rc<Exchange>, map: Option<Box<Map>>, turn: &Turn<'_>) -> Next {
+    fn mind_hold(
+        &mut self,
+        exchange: &Rc<Exchange>,
+        map: Option<Box<Map>>,
+        turn: &Turn<'_>,
+    ) -> Next {
         let hold = Hold(exchange);
         let answer = if let Poll::Ready(answer) = hold.poll() {
             answer
@@ -198,7 +223,8 @@ impl Dialogue {
         }
         self.feed(exchange, End::ClientClosed, input, turn);
         let wanted = exchange.open_inbox().wanted.get();
-        self.machine.want_body(wanted, turn.now, &self.link.shared().limits);
+        self.machine
+            .want_body(wanted, turn.now, &self.link.shared().limits);
         if wanted { Need::Input } else { Need::Nothing }
     }
 
@@ -219,14 +245,27 @@ impl Dialogue {
         self.continue_if_asked(exchange, turn);
         if exchange.inbox().is_some_and(Inbox::has_failed) {
             response = response.closing();
-        } else if !self.skip_body(input, turn) && turn.supply == Supply::Readable && reads_to_skip > 0 {
+        } else if !self.skip_body(input, turn)
+            && turn.supply == Supply::Readable
+            && reads_to_skip > 0
+        {
             exchange.answer.set(Some(response.into()));
-            return Next::Wait(Stage::Fresh { reads_to_skip: reads_to_skip - 1 }, Need::Input);
+            return Next::Wait(
+                Stage::Fresh {
+                    reads_to_skip: reads_to_skip - 1,
+                },
+                Need::Input,
+            );
         }
         exchange.state.lift_deadline();
         response.report(&exchange.request());
         if response.is_whole() {
-            self.send_whole(response, exchange.state.hooks.take(), input.is_empty(), turn);
+            self.send_whole(
+                response,
+                exchange.state.hooks.take(),
+                input.is_empty(),
+                turn,
+            );
             return Next::Done;
         }
         match self.begin_sending(exchange, response, input.is_empty(), turn) {
@@ -246,14 +285,13 @@ fn refresh(exchange: &Rc<Exchange>, answer: Answer, map: Option<Map>) -> Next {
     Next::Go(Stage::FRESH)
 }
 
-fn start_coroutine(exchange: &Rc<Exchange>, answer: Answer, stack: Stack) -> Next {
-    // It goes by way of the exchange so that its layers' changes outlive a refusal to start.
-    exchange.answer.set(Some(answer));
+fn move_to_coroutine(exchange: &Rc<Exchange>, answer: Answer) -> Next {
     exchange.on_coroutine.set(true);
-    match start(exchange, stack) {
+    match start_coroutine(exchange, answer) {
         Ok(task) => Next::Go(Stage::Coroutine(task)),
         Err(error) => {
             exchange.on_coroutine.set(false);
+            // The layers get to change the 503 as they would have the response.
             let map = match exchange.answer.take() {
                 Some(Answer(Repr::Later(later))) => later.map,
                 _ => None,
@@ -261,9 +299,4 @@ fn start_coroutine(exchange: &Rc<Exchange>, answer: Answer, stack: Stack) -> Nex
             refresh(exchange, Error::from(error).into_answer(), map)
         }
     }
-}
-
-fn start(exchange: &Rc<Exchange>, _stack: Stack) -> Result<TaskId, StartError> {
-    let own = exchange.clone();
-    exchange.link.shared().runtime.start(exchange.clone(), move || run_coroutine(&own))
 }

@@ -32,7 +32,12 @@ pub(super) struct Workbench<'h> {
 
 impl<'h> Workbench<'h> {
     pub(super) fn new(handler: Box<dyn Handler + 'h>, date: Date) -> Self {
-        Self { handler, date, read_buffer: vec![0; READ_BUFFER_BYTES].into(), output: Output::default() }
+        Self {
+            handler,
+            date,
+            read_buffer: vec![0; READ_BUFFER_BYTES].into(),
+            output: Output::default(),
+        }
     }
 }
 
@@ -83,7 +88,10 @@ impl<T: Transport> Connection<T> {
             self.supply = Supply::Readable;
         }
         if readiness.half_closed {
-            self.dialogue.link.presence.update(|presence| presence.max(Presence::HalfClosed));
+            self.dialogue
+                .link
+                .presence
+                .update(|presence| presence.max(Presence::HalfClosed));
         }
         self.writable |= readiness.writable;
         self.broken |= readiness.broken;
@@ -132,7 +140,11 @@ impl<T: Transport> Connection<T> {
         if self.broken {
             return Break(Presence::Left);
         } else if phase == Phase::Stopped {
-            return Break(if self.lingering { Presence::Left } else { Presence::Cut });
+            return Break(if self.lingering {
+                Presence::Left
+            } else {
+                Presence::Cut
+            });
         }
         if !self.lingering && self.converse(turn, buffer)? {
             if self.dialogue.machine.is_closing() {
@@ -193,7 +205,9 @@ impl<T: Transport> Connection<T> {
             }
             // A short read saves the one that would only say so. But a FIN that came with these
             // bytes will not be signalled again, and has to be read.
-            Ok(..READ_BUFFER_BYTES) if presence.get() == Presence::Open => turn.supply = Supply::Dry,
+            Ok(..READ_BUFFER_BYTES) if presence.get() == Presence::Open => {
+                turn.supply = Supply::Dry
+            }
             Ok(_) => {}
             Err(error) if error.kind() == ErrorKind::WouldBlock => turn.supply = Supply::Dry,
             Err(_) => return Break(Presence::Left),
@@ -211,15 +225,24 @@ impl<T: Transport> Connection<T> {
         } else {
             Err(Stop::Transport(ErrorKind::WouldBlock.into()))
         };
-        self.dialogue.machine.wrote(before - *budget, outcome.is_err(), turn.now, &link.shared().limits);
+        self.dialogue.machine.wrote(
+            before - *budget,
+            outcome.is_err(),
+            turn.now,
+            &link.shared().limits,
+        );
         match outcome {
             Ok(()) => return Continue(true),
-            Err(Stop::Transport(error)) if error.kind() == ErrorKind::WouldBlock => turn.writable = false,
+            Err(Stop::Transport(error)) if error.kind() == ErrorKind::WouldBlock => {
+                turn.writable = false
+            }
             Err(Stop::Transport(_)) => return Break(Presence::Left),
             Err(Stop::Budget) => link.wake(),
             Err(Stop::Disk) => {}
             Err(Stop::File(error)) => {
-                link.shared().observer.emit(&Event::SendFailed { error: &error });
+                link.shared()
+                    .observer
+                    .emit(&Event::SendFailed { error: &error });
                 turn.output.abandon(link, Outcome::Failed);
                 self.dialogue.machine.close();
                 link.wake();
@@ -229,7 +252,9 @@ impl<T: Transport> Connection<T> {
     }
 
     fn is_idle(&self, turn: &Turn<'_>) -> bool {
-        self.dialogue.machine.is_idle() && self.leftover.is_none() && turn.supply != Supply::Readable
+        self.dialogue.machine.is_idle()
+            && self.leftover.is_none()
+            && turn.supply != Supply::Readable
     }
 
     fn close_idle(&mut self) -> Flow {
@@ -286,7 +311,10 @@ impl<T: Transport> Connection<T> {
             self.wake();
         } else if deadline < self.alarm_at {
             let slot = self.token as usize % super::MAX_CONNECTIONS;
-            if let Some(later) = self.alarm.replace(shared.runtime.set_alarm(deadline, slot as u64)) {
+            if let Some(later) = self
+                .alarm
+                .replace(shared.runtime.set_alarm(deadline, slot as u64))
+            {
                 shared.runtime.cancel_alarm(later);
             }
             self.alarm_at = deadline;
@@ -312,7 +340,11 @@ impl<T: Transport> Connection<T> {
     #[cold]
     fn report(&self, panic: &Error) -> Flow {
         let message = &format!("a handler's value, being dropped, {panic}");
-        self.dialogue.link.shared().observer.emit(&Event::TaskFailed { message });
+        self.dialogue
+            .link
+            .shared()
+            .observer
+            .emit(&Event::TaskFailed { message });
         Break(Presence::Cut)
     }
 }

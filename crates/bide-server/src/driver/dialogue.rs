@@ -7,7 +7,9 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::rc::Rc;
 
-use bide_proto::{Connection as Machine, Date, Event as Received, Framing, Head, Millis, Refusal, ResponseHead};
+use bide_proto::{
+    Connection as Machine, Date, Event as Received, Framing, Head, Millis, Refusal, ResponseHead,
+};
 
 use super::answering::Stage;
 use super::output::{COPY_BELOW, Output};
@@ -66,7 +68,9 @@ impl Turn<'_> {
         if !self.writable || !self.output.has_room() {
             return Break(Need::Flush);
         }
-        let Some(calls) = self.calls.checked_sub(1) else { return Break(Need::AnotherTurn) };
+        let Some(calls) = self.calls.checked_sub(1) else {
+            return Break(Need::AnotherTurn);
+        };
         self.calls = calls;
         Continue(())
     }
@@ -74,7 +78,11 @@ impl Turn<'_> {
 
 impl Dialogue {
     pub(super) fn new(link: Rc<Link>) -> Self {
-        Self { machine: Machine::new(link.shared().runtime.now()), link, current: None }
+        Self {
+            machine: Machine::new(link.shared().runtime.now()),
+            link,
+            current: None,
+        }
     }
 
     /// Goes as far as it can, and moves `input` past what it consumes.
@@ -112,11 +120,18 @@ impl Dialogue {
     fn dispatch(&mut self, head: Head<'_>, input: &mut &[u8], turn: &mut Turn<'_>) {
         self.link.shared().gauges.requests.add(1);
         let state = State::new();
-        let req = Request { head, link: &self.link, state: &state, exchange: None };
+        let req = Request {
+            head,
+            link: &self.link,
+            state: &state,
+            exchange: None,
+        };
         let answer = match Answer::catching(|| turn.handler.handle(&req)).0 {
             Repr::Ready(mut response) => {
                 response.report(&req);
-                if response.is_whole() && (self.skip_body(input, turn) || turn.supply != Supply::Readable) {
+                if response.is_whole()
+                    && (self.skip_body(input, turn) || turn.supply != Supply::Readable)
+                {
                     return self.send_whole(response, state.hooks.take(), input.is_empty(), turn);
                 }
                 response.into()
@@ -128,8 +143,14 @@ impl Dialogue {
     }
 
     #[inline]
-    fn receive<'b>(&mut self, input: &mut &'b [u8], turn: &Turn<'_>) -> Result<Received<'b>, Refusal> {
-        let (consumed, event) = self.machine.receive(input, turn.now, &self.link.shared().limits)?;
+    fn receive<'b>(
+        &mut self,
+        input: &mut &'b [u8],
+        turn: &Turn<'_>,
+    ) -> Result<Received<'b>, Refusal> {
+        let (consumed, event) =
+            self.machine
+                .receive(input, turn.now, &self.link.shared().limits)?;
         *input = &input[consumed..];
         Ok(event)
     }
@@ -147,7 +168,13 @@ impl Dialogue {
 
     /// Moves all the data that is here into a dry inbox, as one piece however it was chunked.
     /// `at_eof` is what the end of the input means.
-    pub(super) fn feed(&mut self, exchange: &Exchange, at_eof: End, input: &mut &[u8], turn: &Turn<'_>) {
+    pub(super) fn feed(
+        &mut self,
+        exchange: &Exchange,
+        at_eof: End,
+        input: &mut &[u8],
+        turn: &Turn<'_>,
+    ) {
         let inbox = exchange.open_inbox();
         if !inbox.is_dry() {
             return;
@@ -179,13 +206,21 @@ impl Dialogue {
             exchange.open_inbox().finish(End::Failed(refusal));
             return exchange.unpark();
         }
-        self.link.shared().observer.emit(&Event::RequestRefused { refusal, peer: self.link.peer });
+        self.link.shared().observer.emit(&Event::RequestRefused {
+            refusal,
+            peer: self.link.peer,
+        });
         self.send_whole(Error::from(refusal).into(), Hooks::default(), true, turn);
     }
 
     /// The head of `response`. `last` says that no further request has been read.
     #[inline]
-    pub(super) fn head_of<'r>(&self, response: &'r Response, length: Option<u64>, last: bool) -> ResponseHead<'r> {
+    pub(super) fn head_of<'r>(
+        &self,
+        response: &'r Response,
+        length: Option<u64>,
+        last: bool,
+    ) -> ResponseHead<'r> {
         let draining = self.link.shared().phase.get() != Phase::Serving;
         ResponseHead {
             status: response.0.status,
@@ -198,7 +233,13 @@ impl Dialogue {
 
     /// Queues a response whose body is all at hand, in memory or in files.
     #[inline]
-    pub(super) fn send_whole(&mut self, mut response: Response, hooks: Hooks, last: bool, turn: &mut Turn<'_>) {
+    pub(super) fn send_whole(
+        &mut self,
+        mut response: Response,
+        hooks: Hooks,
+        last: bool,
+        turn: &mut Turn<'_>,
+    ) {
         if response.is_abandoned() {
             self.machine.close();
             return hooks.run_unanswered(&self.link);
@@ -206,15 +247,23 @@ impl Dialogue {
         let sent = match response.body_bytes() {
             Some(body) if body.len() < COPY_BELOW => {
                 let head = self.head_of(&response, None, last);
-                self.machine.send_whole(head, body, turn.date, turn.now, &mut turn.output.buffer) as u64
+                self.machine
+                    .send_whole(head, body, turn.date, turn.now, &mut turn.output.buffer)
+                    as u64
             }
             _ => self.send_by_reference(&mut response, last, turn),
         };
-        turn.output.mark(hooks, response.status(), sent, Outcome::Written);
+        turn.output
+            .mark(hooks, response.status(), sent, Outcome::Written);
         response.recycle();
     }
 
-    fn send_by_reference(&mut self, response: &mut Response, last: bool, turn: &mut Turn<'_>) -> u64 {
+    fn send_by_reference(
+        &mut self,
+        response: &mut Response,
+        last: bool,
+        turn: &mut Turn<'_>,
+    ) -> u64 {
         let body = response.take_body();
         let output = &mut *turn.output;
         let head = self.head_of(response, body.length(), last);
@@ -223,23 +272,34 @@ impl Dialogue {
             _ => body.length().unwrap_or(0),
         };
         if length > 0 {
-            self.machine.begin_piece(length, &mut output.buffer).expect("this length was declared");
+            self.machine
+                .begin_piece(length, &mut output.buffer)
+                .expect("this length was declared");
             match body.0 {
                 Content::Bytes(bytes) => output.push(Segment::Bytes(bytes)),
-                Content::Segments(segments) => segments.into_iter().for_each(|segment| output.push(segment)),
+                Content::Segments(segments) => segments
+                    .into_iter()
+                    .for_each(|segment| output.push(segment)),
                 _ => unreachable!("other bodies are streamed"),
             }
             self.machine.end_piece(&mut output.buffer);
         }
-        self.machine.end_response(turn.now, &mut output.buffer).expect("the whole body was queued");
+        self.machine
+            .end_response(turn.now, &mut output.buffer)
+            .expect("the whole body was queued");
         length
     }
 
     /// The next time at which something is due, or `Millis::MAX`.
     #[inline]
     pub(super) fn deadline(&self) -> Millis {
-        let protocol = self.machine.deadline(&self.link.shared().limits).unwrap_or(Millis::MAX);
-        self.current.as_ref().map_or(protocol, |(exchange, stage)| protocol.min(stage.deadline(exchange)))
+        let protocol = self
+            .machine
+            .deadline(&self.link.shared().limits)
+            .unwrap_or(Millis::MAX);
+        self.current.as_ref().map_or(protocol, |(exchange, stage)| {
+            protocol.min(stage.deadline(exchange))
+        })
     }
 
     /// Tells the current request that the connection has closed, and hands it over to be dropped.

@@ -18,7 +18,11 @@ pub(super) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub(super) fn new(buffer: &'a mut [u8], leftover: Option<Box<Leftover>>) -> Self {
-        Self { buffer, fresh: 0..0, leftover }
+        Self {
+            buffer,
+            fresh: 0..0,
+            leftover,
+        }
     }
 
     #[inline]
@@ -41,7 +45,10 @@ impl<'a> Input<'a> {
 
     /// Adds what `read` puts into the buffer, and returns its count.
     #[inline]
-    pub(super) fn fill(&mut self, read: impl FnOnce(&mut [u8]) -> io::Result<usize>) -> io::Result<usize> {
+    pub(super) fn fill(
+        &mut self,
+        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<usize> {
         self.set_aside();
         let length = read(self.buffer)?;
         match &mut self.leftover {

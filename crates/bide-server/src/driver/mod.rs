@@ -72,7 +72,8 @@ impl<'h, T: Transport> Driver<'h, T> {
     ) -> io::Result<()> {
         let gauges = &self.shared.gauges;
         let entry = self.connections.vacant_entry();
-        let token = (gauges.accepted.get() as usize) << SLOT_BITS & (FIRST_SHELL_TOKEN - 1) | entry.key();
+        let token =
+            (gauges.accepted.get() as usize) << SLOT_BITS & (FIRST_SHELL_TOKEN - 1) | entry.key();
         let transport = attach(token)?;
         let link = Rc::new(Link::new(endpoint, peer, entry.key() as u32));
         // Its first turn starts its clock.
@@ -87,7 +88,8 @@ impl<'h, T: Transport> Driver<'h, T> {
     #[inline]
     pub(crate) fn signal(&mut self, token: usize, readiness: Readiness) {
         let connection = self.connections.get_mut(token % MAX_CONNECTIONS);
-        if let Some(connection) = connection.filter(|connection| connection.token as usize == token) {
+        if let Some(connection) = connection.filter(|connection| connection.token as usize == token)
+        {
             connection.signal(readiness);
         }
     }
@@ -122,8 +124,12 @@ impl<'h, T: Transport> Driver<'h, T> {
     fn advance_connections(&mut self) {
         let queued = self.shared.ready.borrow().len();
         for _ in 0..queued {
-            let Some(slot) = self.shared.ready.borrow_mut().pop_front() else { break };
-            let Some(connection) = self.connections.get_mut(slot as usize) else { continue };
+            let Some(slot) = self.shared.ready.borrow_mut().pop_front() else {
+                break;
+            };
+            let Some(connection) = self.connections.get_mut(slot as usize) else {
+                continue;
+            };
             if connection.advance(&mut self.workbench).is_break() {
                 self.connections.remove(slot as usize);
                 self.shared.gauges.connections.add(-1);
@@ -141,9 +147,16 @@ impl<'h, T: Transport> Driver<'h, T> {
 
     /// Starts a drain. Idle connections are closed after `grace`, and waits are ended after `timeout`.
     pub(crate) fn begin_drain(&mut self, grace: Duration, timeout: Duration) {
-        let Shared { runtime, observer, phase, .. } = &*self.shared;
+        let Shared {
+            runtime,
+            observer,
+            phase,
+            ..
+        } = &*self.shared;
         phase.set(Phase::Draining);
-        observer.emit(&Event::DrainStarted { connections: self.connections.len() });
+        observer.emit(&Event::DrainStarted {
+            connections: self.connections.len(),
+        });
         runtime.begin_drain();
         self.drain_deadline = runtime.after(timeout);
         if grace.is_zero() {
@@ -154,7 +167,12 @@ impl<'h, T: Transport> Driver<'h, T> {
     }
 
     fn next_drain_phase(&mut self) {
-        let Shared { runtime, observer, phase, .. } = &*self.shared;
+        let Shared {
+            runtime,
+            observer,
+            phase,
+            ..
+        } = &*self.shared;
         match phase.get() {
             Phase::Draining => {
                 phase.set(Phase::ClosingIdle);
@@ -163,18 +181,23 @@ impl<'h, T: Transport> Driver<'h, T> {
             _ if self.is_finished() => {}
             Phase::ClosingIdle => {
                 phase.set(Phase::Expired);
-                observer.emit(&Event::DrainExpired { connections: self.connections.len() });
+                observer.emit(&Event::DrainExpired {
+                    connections: self.connections.len(),
+                });
                 runtime.end_waits();
                 runtime.set_alarm(runtime.after(LAST_CALL), DRAIN_ALARM);
             }
             _ => phase.set(Phase::Stopped),
         }
-        self.connections.iter().for_each(|(_, connection)| connection.wake());
+        self.connections
+            .iter()
+            .for_each(|(_, connection)| connection.wake());
     }
 
     /// Whether a drain has nothing left to wait for. A coroutine that refuses to end is left behind.
     pub(crate) fn is_finished(&self) -> bool {
-        let coroutines_over = self.shared.runtime.tasks() == 0 || self.shared.phase.get() == Phase::Stopped;
+        let coroutines_over =
+            self.shared.runtime.tasks() == 0 || self.shared.phase.get() == Phase::Stopped;
         self.is_draining() && self.connections.is_empty() && coroutines_over
     }
 
@@ -182,7 +205,9 @@ impl<'h, T: Transport> Driver<'h, T> {
     pub(crate) fn stop(&mut self) {
         self.shared.phase.set(Phase::Stopped);
         self.shared.runtime.end_waits();
-        self.connections.iter().for_each(|(_, connection)| connection.wake());
+        self.connections
+            .iter()
+            .for_each(|(_, connection)| connection.wake());
         self.turn();
     }
 }

@@ -80,7 +80,10 @@ impl Output {
     #[inline]
     pub(super) fn has_room(&self) -> bool {
         self.backlog() < HIGH_WATER
-            && self.splices.iter().all(|splice| matches!(splice.segment, Segment::Bytes(_)))
+            && self
+                .splices
+                .iter()
+                .all(|splice| matches!(splice.segment, Segment::Bytes(_)))
     }
 
     #[inline]
@@ -90,20 +93,35 @@ impl Output {
 
     pub(super) fn push(&mut self, segment: Segment) {
         match segment {
-            Segment::Bytes(bytes) if bytes.len() < COPY_BELOW => self.buffer.extend_from_slice(&bytes),
+            Segment::Bytes(bytes) if bytes.len() < COPY_BELOW => {
+                self.buffer.extend_from_slice(&bytes)
+            }
             Segment::File(_, range) if range.is_empty() => {}
             segment => {
                 self.spliced = self.spliced.saturating_add(segment.length());
-                self.splices.push_back(Splice { at: self.buffer.len(), segment });
+                self.splices.push_back(Splice {
+                    at: self.buffer.len(),
+                    segment,
+                });
             }
         }
     }
 
     /// Has `hooks` run when all that is here now has been written.
     #[inline]
-    pub(super) fn mark(&mut self, hooks: Hooks, status: StatusCode, bytes_sent: u64, outcome: Outcome) {
+    pub(super) fn mark(
+        &mut self,
+        hooks: Hooks,
+        status: StatusCode,
+        bytes_sent: u64,
+        outcome: Outcome,
+    ) {
         if !hooks.is_empty() {
-            let done = Done { outcome, status: Some(status), bytes_sent };
+            let done = Done {
+                outcome,
+                status: Some(status),
+                bytes_sent,
+            };
             let end = self.written.saturating_add(self.backlog());
             self.receipts.push_back(Receipt { hooks, done, end });
         }
@@ -124,7 +142,10 @@ impl Output {
                 *budget = budget.saturating_sub(length);
             });
         }
-        while let Some(receipt) = self.receipts.pop_front_if(|receipt| receipt.end <= self.written) {
+        while let Some(receipt) = self
+            .receipts
+            .pop_front_if(|receipt| receipt.end <= self.written)
+        {
             receipt.hooks.run(&receipt.done, link);
         }
         if outcome.is_ok() {
@@ -135,20 +156,36 @@ impl Output {
     }
 
     #[inline]
-    fn write_some(&mut self, transport: &mut impl Transport, link: &Rc<Link>, budget: usize) -> Result<usize, Stop> {
+    fn write_some(
+        &mut self,
+        transport: &mut impl Transport,
+        link: &Rc<Link>,
+        budget: usize,
+    ) -> Result<usize, Stop> {
         match self.splices.front() {
             _ if budget == 0 => Err(Stop::Budget),
-            None => transport.write(&[IoSlice::new(&self.buffer[self.sent..])], false).map_err(Stop::Transport),
-            Some(Splice { at, segment: Segment::File(file, range) }) if *at == self.sent => {
+            None => transport
+                .write(&[IoSlice::new(&self.buffer[self.sent..])], false)
+                .map_err(Stop::Transport),
+            Some(Splice {
+                at,
+                segment: Segment::File(file, range),
+            }) if *at == self.sent => {
                 let (file, range) = (file.clone(), range.clone());
                 self.write_file(transport, link, file, range, budget)
             }
-            Some(_) => self.write_gathered(transport, budget).map_err(Stop::Transport),
+            Some(_) => self
+                .write_gathered(transport, budget)
+                .map_err(Stop::Transport),
         }
     }
 
     /// Writes what is in memory, up to the first file, in one call.
-    fn write_gathered(&self, transport: &mut impl Transport, mut budget: usize) -> io::Result<usize> {
+    fn write_gathered(
+        &self,
+        transport: &mut impl Transport,
+        mut budget: usize,
+    ) -> io::Result<usize> {
         let mut slices = [IoSlice::new(&[]); MAX_SLICES];
         let mut count = 0;
         let mut add = |bytes| {
@@ -163,7 +200,9 @@ impl Output {
         let mut from = self.sent;
         let file_follows = self.splices.iter().take(MAX_SLICES).any(|splice| {
             add(&self.buffer[mem::replace(&mut from, splice.at)..splice.at]);
-            let Segment::Bytes(bytes) = &splice.segment else { return true };
+            let Segment::Bytes(bytes) = &splice.segment else {
+                return true;
+            };
             add(bytes);
             false
         });
@@ -201,7 +240,10 @@ impl Output {
         self.splices.pop_front();
         for segment in [rest, Segment::Bytes(window)] {
             if segment.length() > 0 {
-                self.splices.push_front(Splice { at: self.sent, segment });
+                self.splices.push_front(Splice {
+                    at: self.sent,
+                    segment,
+                });
             }
         }
         Ok(0)
@@ -241,11 +283,19 @@ impl Output {
     /// Moves what is unwritten into an output of just its size, and keeps the buffer's capacity.
     pub(super) fn detach(&mut self) -> Self {
         let buffer = self.buffer[self.sent..].to_vec();
-        self.splices.iter_mut().for_each(|splice| splice.at -= self.sent);
+        self.splices
+            .iter_mut()
+            .for_each(|splice| splice.at -= self.sent);
         self.buffer.clear();
         self.sent = 0;
-        let emptied = Self { buffer: mem::take(&mut self.buffer), ..Self::default() };
-        Self { buffer, ..mem::replace(self, emptied) }
+        let emptied = Self {
+            buffer: mem::take(&mut self.buffer),
+            ..Self::default()
+        };
+        Self {
+            buffer,
+            ..mem::replace(self, emptied)
+        }
     }
 
     /// Gives up on all that is unwritten, and tells the hooks how far their responses got.
@@ -253,8 +303,15 @@ impl Output {
         if self.is_empty() && self.receipts.is_empty() {
             return;
         }
-        let Self { receipts, written, .. } = self.detach();
-        for Receipt { hooks, mut done, end } in receipts {
+        let Self {
+            receipts, written, ..
+        } = self.detach();
+        for Receipt {
+            hooks,
+            mut done,
+            end,
+        } in receipts
+        {
             if end > written && done.outcome == Outcome::Written {
                 done.outcome = outcome;
             }

@@ -49,16 +49,27 @@ impl Dialogue {
         let mut head = self.head_of(&response, body.length(), last);
         head.tunnel = matches!(body.0, Content::Upgrade(_));
         if head.tunnel && !self.machine.can_tunnel(status) {
-            return Err(Error::new(StatusCode::BAD_REQUEST, "this resource needs an upgrade"));
+            return Err(Error::new(
+                StatusCode::BAD_REQUEST,
+                "this resource needs an upgrade",
+            ));
         }
         let (machine, queued) = (self.machine.clone(), turn.output.buffer.len());
-        let framing = self.machine.send_head(head, turn.date, &mut turn.output.buffer);
+        let framing = self
+            .machine
+            .send_head(head, turn.date, &mut turn.output.buffer);
         response.recycle();
         let source = Source::start(body, framing, exchange).inspect_err(|_| {
             self.machine = machine;
             turn.output.buffer.truncate(queued);
         })?;
-        Ok(Box::new(Sending { source, status, framing, queued: 0, last_byte: None }))
+        Ok(Box::new(Sending {
+            source,
+            status,
+            framing,
+            queued: 0,
+            last_byte: None,
+        }))
     }
 
     pub(super) fn send_more(
@@ -120,9 +131,17 @@ impl Dialogue {
         ))
     }
 
-    fn queue_piece(&mut self, sending: &mut Sending, mut piece: Bytes, output: &mut Output) -> Result<(), LengthMismatch> {
-        let Some(&last_byte) = piece.last() else { return Ok(()) };
-        self.machine.begin_piece(piece.len() as u64, &mut output.buffer)?;
+    fn queue_piece(
+        &mut self,
+        sending: &mut Sending,
+        mut piece: Bytes,
+        output: &mut Output,
+    ) -> Result<(), LengthMismatch> {
+        let Some(&last_byte) = piece.last() else {
+            return Ok(());
+        };
+        self.machine
+            .begin_piece(piece.len() as u64, &mut output.buffer)?;
         if self.machine.unsent() == Some(0) {
             sending.last_byte = Some(last_byte);
             piece.truncate(piece.len() - 1);
@@ -133,7 +152,11 @@ impl Dialogue {
         Ok(())
     }
 
-    fn queue_end(&mut self, sending: &mut Sending, turn: &mut Turn<'_>) -> Result<(), LengthMismatch> {
+    fn queue_end(
+        &mut self,
+        sending: &mut Sending,
+        turn: &mut Turn<'_>,
+    ) -> Result<(), LengthMismatch> {
         if let Some(last_byte) = sending.last_byte {
             turn.output.buffer.push(last_byte);
             sending.queued += 1;
@@ -145,12 +168,20 @@ impl Dialogue {
 impl Sending {
     /// Hands the request's hooks to the output, and stops a source that is still running.
     pub(super) fn end(self, exchange: &Exchange, output: &mut Output, outcome: Outcome) {
-        output.mark(exchange.state.hooks.take(), self.status, self.queued, outcome);
+        output.mark(
+            exchange.state.hooks.take(),
+            self.status,
+            self.queued,
+            outcome,
+        );
         if let Source::Coroutine(outbox, _) = &self.source {
             outbox.abandoned.set(true);
             if outcome != Outcome::Written {
                 // For the coroutine, a client that will hear no more is one that has left.
-                exchange.link.presence.update(|presence| presence.max(Presence::HalfClosed));
+                exchange
+                    .link
+                    .presence
+                    .update(|presence| presence.max(Presence::HalfClosed));
                 exchange.unpark();
                 self.source.interrupt(exchange);
             }
@@ -162,13 +193,20 @@ impl Source {
     fn start(body: Body, framing: Framing, exchange: &Rc<Exchange>) -> Result<Self, Error> {
         match body.0 {
             _ if framing == Framing::NoBody => Ok(Self::Nothing),
-            Content::Produced { next, may_wait: false, .. } => Ok(Self::Producer(next)),
+            Content::Produced {
+                next,
+                may_wait: false,
+                ..
+            } => Ok(Self::Producer(next)),
             content => {
                 if framing == Framing::Tunnel {
                     exchange.open_inbox().reopen();
                 }
                 let outbox = Rc::<Outbox>::default();
-                let outlet = Outlet { exchange: exchange.clone(), outbox: outbox.clone() };
+                let outlet = Outlet {
+                    exchange: exchange.clone(),
+                    outbox: outbox.clone(),
+                };
                 let runtime = &exchange.link.shared().runtime;
                 let task = runtime.start(exchange.clone(), || outlet.run(Body(content)))?;
                 Ok(Self::Coroutine(outbox, task))
@@ -177,12 +215,18 @@ impl Source {
     }
 
     /// The next piece or the end, or else what must happen first. Failures have been reported.
-    fn next(&mut self, exchange: &Rc<Exchange>, output: &Output) -> ControlFlow<Need, Result<Option<Bytes>, Error>> {
+    fn next(
+        &mut self,
+        exchange: &Rc<Exchange>,
+        output: &Output,
+    ) -> ControlFlow<Need, Result<Option<Bytes>, Error>> {
         match self {
             Self::Nothing => Continue(Ok(None)),
-            Self::Producer(next) => {
-                Continue(Error::catch(next).flatten().inspect_err(|error| exchange.request().report(error)))
-            }
+            Self::Producer(next) => Continue(
+                Error::catch(next)
+                    .flatten()
+                    .inspect_err(|error| exchange.request().report(error)),
+            ),
             Self::Coroutine(outbox, _) => {
                 if let Some(piece) = outbox.take() {
                     Continue(Ok(Some(piece)))

@@ -14,7 +14,12 @@ pub(crate) trait Transport {
 
     /// Writes from a file without copying, or gives `None` if that cannot be done without a risk of
     /// waiting for the disk.
-    fn send_file(&mut self, _file: &File, _offset: u64, _length: usize) -> Option<io::Result<usize>> {
+    fn send_file(
+        &mut self,
+        _file: &File,
+        _offset: u64,
+        _length: usize,
+    ) -> Option<io::Result<usize>> {
         None
     }
 

@@ -49,11 +49,18 @@ pub(super) struct Acceptor<'s> {
 }
 
 impl<'s> Acceptor<'s> {
-    pub(super) fn new(seat: &'s Seat<'s>, listeners: Arc<[Listener]>, shared: Rc<Shared>) -> io::Result<Self> {
+    pub(super) fn new(
+        seat: &'s Seat<'s>,
+        listeners: Arc<[Listener]>,
+        shared: Rc<Shared>,
+    ) -> io::Result<Self> {
         for (index, listener) in listeners.iter().enumerate() {
             let token = Token(FIRST_SHELL_TOKEN + index);
             let source = &mut SourceFd(&listener.socket.as_raw_fd());
-            shared.runtime.registry().register(source, token, Interest::READABLE)?;
+            shared
+                .runtime
+                .registry()
+                .register(source, token, Interest::READABLE)?;
         }
         seat.wake_by(shared.runtime.waker());
         Ok(Self {
@@ -76,7 +83,8 @@ impl<'s> Acceptor<'s> {
         for accepted in self.seat.take_mail() {
             self.adopt(accepted, driver);
         }
-        self.paused_until.take_if(|until| *until <= self.shared.runtime.now());
+        self.paused_until
+            .take_if(|until| *until <= self.shared.runtime.now());
         for listener in 0..self.listeners.len() {
             self.accept_from(listener, ACCEPTS_A_TURN, driver);
         }
@@ -105,7 +113,11 @@ impl<'s> Acceptor<'s> {
                 self.accept_from(index, self.seat.team.connection_cap, driver);
             }
             // It fails only if the registration is gone already.
-            let _ = self.shared.runtime.registry().deregister(&mut SourceFd(&listener.socket.as_raw_fd()));
+            let _ = self
+                .shared
+                .runtime
+                .registry()
+                .deregister(&mut SourceFd(&listener.socket.as_raw_fd()));
         }
     }
 
@@ -116,18 +128,26 @@ impl<'s> Acceptor<'s> {
             }
             if self.seat.team.is_full() {
                 let cap = self.seat.team.connection_cap;
-                return self.pause(&io::Error::other(format!("at the cap of {cap} connections (max_connections)")));
+                return self.pause(&io::Error::other(format!(
+                    "at the cap of {cap} connections (max_connections)"
+                )));
             }
             match sys::accept(&self.listeners[listener].socket) {
                 Ok((socket, peer)) => {
-                    if let Some(own) = self.seat.assign(Accepted { socket, peer: canonical(&peer), listener }) {
+                    if let Some(own) = self.seat.assign(Accepted {
+                        socket,
+                        peer: canonical(&peer),
+                        listener,
+                    }) {
                         self.adopt(own, driver);
                     }
                 }
                 Err(error) => match error.kind() {
                     ErrorKind::WouldBlock => self.pending[listener] = false,
                     // These concern one connection, or none.
-                    ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset | ErrorKind::Interrupted => {}
+                    ErrorKind::ConnectionAborted
+                    | ErrorKind::ConnectionReset
+                    | ErrorKind::Interrupted => {}
                     _ => self.pause(&error),
                 },
             }
@@ -141,7 +161,10 @@ impl<'s> Acceptor<'s> {
             // Both interests, once: with edge triggering they never need changing.
             let interests = Interest::READABLE | Interest::WRITABLE;
             let source = &mut SourceFd(&accepted.socket.as_raw_fd());
-            self.shared.runtime.registry().register(source, Token(token), interests)?;
+            self.shared
+                .runtime
+                .registry()
+                .register(source, Token(token), interests)?;
             Stream::new(accepted.socket, &self.listeners[accepted.listener])
         });
         if let Err(error) = opened {
@@ -152,13 +175,25 @@ impl<'s> Acceptor<'s> {
     fn endpoint(&mut self, accepted: &Accepted) -> Rc<Endpoint> {
         let listener = &self.listeners[accepted.listener];
         let address = match listener.address().socket_addr() {
-            Some(any) if any.ip().is_unspecified() => accepted.socket.local_addr().ok().as_ref().and_then(canonical),
+            Some(any) if any.ip().is_unspecified() => accepted
+                .socket
+                .local_addr()
+                .ok()
+                .as_ref()
+                .and_then(canonical),
             address => address,
         };
         let last = &mut self.endpoints[accepted.listener];
         last.take_if(|last| last.address != address);
         let secure = Stream::is_secure(listener);
-        last.get_or_insert_with(|| Rc::new(Endpoint { shared: self.shared.clone(), address, secure })).clone()
+        last.get_or_insert_with(|| {
+            Rc::new(Endpoint {
+                shared: self.shared.clone(),
+                address,
+                secure,
+            })
+        })
+        .clone()
     }
 
     fn pause(&mut self, reason: &io::Error) {

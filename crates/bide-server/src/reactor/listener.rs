@@ -47,8 +47,13 @@ impl Listener {
     }
 
     pub(crate) fn on_host(host: &str, port: u16) -> Result<Self, ServeError> {
-        let shown = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
-        let address = format!("{shown}:{port} (set by BIDE_HTTP_HOST and BIDE_HTTP_PORT, or the builder)");
+        let shown = if host.contains(':') {
+            format!("[{host}]")
+        } else {
+            host.to_owned()
+        };
+        let address =
+            format!("{shown}:{port} (set by BIDE_HTTP_HOST and BIDE_HTTP_PORT, or the builder)");
         Self::bind_tcp(&(host, port)).map_err(cannot_listen(address))
     }
 
@@ -67,7 +72,10 @@ impl Listener {
         for address in addresses {
             outcome = bind(address);
             // Moving on from a port in use would put two servers behind one name.
-            if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
+            if !outcome
+                .as_ref()
+                .is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse)
+            {
                 break;
             }
         }
@@ -82,12 +90,16 @@ impl Listener {
     pub fn unix(path: impl AsRef<Path>) -> Result<Self, ServeError> {
         let path = path.as_ref();
         let bind = || {
-            let is_socket = fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket());
+            let is_socket =
+                fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket());
             let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
             if is_socket && UnixStream::connect(path).is_err_and(refused) {
                 fs::remove_file(path)?;
             }
-            Self::bind(Socket::new(Domain::UNIX, Type::STREAM, None)?, &SockAddr::unix(path)?)
+            Self::bind(
+                Socket::new(Domain::UNIX, Type::STREAM, None)?,
+                &SockAddr::unix(path)?,
+            )
         };
         bind().map_err(cannot_listen(path.display().to_string()))
     }
@@ -107,7 +119,10 @@ impl Listener {
                 return Err(io::Error::other("it is not a stream socket"));
             }
             socket.set_cloexec(true)?;
-            Ok(Self { inherited: true, ..Self::prepare(socket)? })
+            Ok(Self {
+                inherited: true,
+                ..Self::prepare(socket)?
+            })
         };
         adopt().map_err(cannot_listen("the inherited descriptor".to_owned()))
     }

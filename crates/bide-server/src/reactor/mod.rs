@@ -34,23 +34,43 @@ pub(crate) struct Reactor<'t> {
 impl<'t> Reactor<'t> {
     pub(crate) fn for_team(team: &'t Team, listeners: Vec<Listener>) -> Vec<Self> {
         let listeners = Arc::<[_]>::from(listeners);
-        team.seats().map(|seat| Self { seat, listeners: listeners.clone() }).collect()
+        team.seats()
+            .map(|seat| Self {
+                seat,
+                listeners: listeners.clone(),
+            })
+            .collect()
     }
 
-    pub(crate) fn run<H: Handler>(self, factory: impl FnOnce() -> Result<H, Error>) -> Result<(), ServeError> {
+    pub(crate) fn run<H: Handler>(
+        self,
+        factory: impl FnOnce() -> Result<H, Error>,
+    ) -> Result<(), ServeError> {
         let Self { seat, listeners } = self;
-        let Team { config, observer, handle, .. } = seat.team;
+        let Team {
+            config,
+            observer,
+            handle,
+            ..
+        } = seat.team;
         let shared = Shared::new(config, observer.clone(), handle.clone(), false)?;
         let runtime = &shared.runtime;
         let _entered = runtime.enter();
-        let mut driver = Driver::new(shared.clone(), Box::new(factory().map_err(ServeError::Factory)?));
+        let mut driver = Driver::new(
+            shared.clone(),
+            Box::new(factory().map_err(ServeError::Factory)?),
+        );
         let mut acceptor = Some(Acceptor::new(&seat, listeners, shared.clone())?);
 
         let mut timeout = Some(Duration::ZERO);
         while !driver.is_finished() {
-            let polled = runtime.poll(timeout, |event| match event.token().0.checked_sub(FIRST_SHELL_TOKEN) {
-                Some(listener) => acceptor.iter_mut().for_each(|acceptor| acceptor.signal(listener)),
-                None => driver.signal(event.token().0, readiness(event)),
+            let polled = runtime.poll(timeout, |event| {
+                match event.token().0.checked_sub(FIRST_SHELL_TOKEN) {
+                    Some(listener) => acceptor
+                        .iter_mut()
+                        .for_each(|acceptor| acceptor.signal(listener)),
+                    None => driver.signal(event.token().0, readiness(event)),
+                }
             });
             polled.inspect_err(|_| driver.stop())?;
 
@@ -59,9 +79,13 @@ impl<'t> Reactor<'t> {
                 acceptor.close(&mut driver);
                 driver.begin_drain(IDLE_GRACE, config.drain_timeout);
             }
-            acceptor.iter_mut().for_each(|acceptor| acceptor.accept(&mut driver));
+            acceptor
+                .iter_mut()
+                .for_each(|acceptor| acceptor.accept(&mut driver));
             driver.turn();
-            timeout = acceptor.as_mut().and_then(|acceptor| acceptor.patience(&driver));
+            timeout = acceptor
+                .as_mut()
+                .and_then(|acceptor| acceptor.patience(&driver));
             if driver.has_work() {
                 timeout = Some(Duration::ZERO);
             }

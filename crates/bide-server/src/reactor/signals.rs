@@ -34,17 +34,19 @@ impl Watch {
         let watch = Self(signals.handle());
         WATCHES.fetch_add(1, SeqCst);
         UNWATCHED.store(false, SeqCst);
-        thread::Builder::new().name("bide-signals".into()).spawn(move || {
-            let mut interrupted = false;
-            for signal in signals.forever() {
-                // A repeated SIGTERM is not a person insisting: supervisors send it to the process
-                // and again to its group.
-                if signal == SIGINT && std::mem::replace(&mut interrupted, true) {
-                    let _ = low_level::emulate_default_handler(SIGINT);
+        thread::Builder::new()
+            .name("bide-signals".into())
+            .spawn(move || {
+                let mut interrupted = false;
+                for signal in signals.forever() {
+                    // A repeated SIGTERM is not a person insisting: supervisors send it to the process
+                    // and again to its group.
+                    if signal == SIGINT && std::mem::replace(&mut interrupted, true) {
+                        let _ = low_level::emulate_default_handler(SIGINT);
+                    }
+                    server.drain();
                 }
-                server.drain();
-            }
-        })?;
+            })?;
         Ok(watch)
     }
 }

@@ -53,7 +53,8 @@ impl Transport for Stream {
         if let Some(session) = &mut self.session {
             return session.write(&mut self.wire, slices);
         }
-        self.wire.send(slices, if more { sys::MORE_TO_COME } else { 0 })
+        self.wire
+            .send(slices, if more { sys::MORE_TO_COME } else { 0 })
     }
 
     fn send_file(&mut self, file: &File, offset: u64, length: usize) -> Option<io::Result<usize>> {
@@ -97,7 +98,9 @@ impl Wire {
     fn send(&self, slices: &[IoSlice<'_>], flags: libc::c_int) -> io::Result<usize> {
         match slices {
             [only] => self.0.send_with_flags(only, flags | sys::NO_SIGPIPE),
-            _ => self.0.send_vectored_with_flags(slices, flags | sys::NO_SIGPIPE),
+            _ => self
+                .0
+                .send_vectored_with_flags(slices, flags | sys::NO_SIGPIPE),
         }
     }
 }

@@ -39,7 +39,12 @@ pub(super) struct Seat<'t> {
 }
 
 impl Team {
-    pub(crate) fn new(size: usize, config: Config, observer: Observer, handle: ServerHandle) -> io::Result<Self> {
+    pub(crate) fn new(
+        size: usize,
+        config: Config,
+        observer: Observer,
+        handle: ServerHandle,
+    ) -> io::Result<Self> {
         let member = |_| Member {
             load: AtomicUsize::new(0),
             mailbox: Mutex::new(Some(Vec::new())),
@@ -48,7 +53,13 @@ impl Team {
             heartbeat: Heartbeat::default(),
         };
         let members = (0..size).map(member).collect();
-        Ok(Self { connection_cap: config.connection_cap()?, config, observer, handle, members })
+        Ok(Self {
+            connection_cap: config.connection_cap()?,
+            config,
+            observer,
+            handle,
+            members,
+        })
     }
 
     pub(super) fn seats(&self) -> impl Iterator<Item = Seat<'_>> {
@@ -57,12 +68,25 @@ impl Team {
 
     /// Runs `loops` under the watchdog's eye.
     pub(crate) fn watched<T>(&self, loops: impl FnOnce() -> T) -> io::Result<T> {
-        let heartbeats = self.members.iter().map(|member| &member.heartbeat).collect();
-        watchdog::watch(heartbeats, self.config.loop_stall_warning, &self.observer, loops)
+        let heartbeats = self
+            .members
+            .iter()
+            .map(|member| &member.heartbeat)
+            .collect();
+        watchdog::watch(
+            heartbeats,
+            self.config.loop_stall_warning,
+            &self.observer,
+            loops,
+        )
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.members.iter().map(|member| member.load.load(Relaxed)).sum::<usize>() >= self.connection_cap
+        self.members
+            .iter()
+            .map(|member| member.load.load(Relaxed))
+            .sum::<usize>()
+            >= self.connection_cap
     }
 }
 

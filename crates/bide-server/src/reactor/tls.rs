@@ -1,10 +1,10 @@
 //! TLS, through rustls.
 
 use std::error::Error as StdError;
+use std::fmt;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::fmt;
 
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -33,15 +33,24 @@ impl Tls {
     /// # Errors
     ///
     /// If a file cannot be read or holds nothing of its kind, or the key is not the certificate's.
-    pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, TlsError> {
+    pub fn from_pem_files(
+        chain: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+    ) -> Result<Self, TlsError> {
         let (chain_path, key_path) = (chain.as_ref(), key.as_ref());
         let chain = CertificateDer::pem_file_iter(chain_path)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+            .and_then(|chain| {
+                if chain.is_empty() {
+                    Err(pem::Error::NoItemsFound)
+                } else {
+                    Ok(chain)
+                }
+            })
             .map_err(TlsError::about("a PEM certificate", chain_path))?;
         let key = PrivateKeyDer::from_pem_file(key_path)
             .map_err(TlsError::about("an unencrypted PEM private key", key_path))?;
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
@@ -79,13 +88,23 @@ pub struct TlsError {
 
 impl TlsError {
     fn about<E: fmt::Display>(expected: &'static str, path: &Path) -> impl FnOnce(E) -> Self {
-        move |reason| Self { expected, path: path.to_owned(), reason: reason.to_string() }
+        move |reason| Self {
+            expected,
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        }
     }
 }
 
 impl fmt::Display for TlsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "expected {} in {}: {}", self.expected, self.path.display(), self.reason)
+        write!(
+            f,
+            "expected {} in {}: {}",
+            self.expected,
+            self.path.display(),
+            self.reason
+        )
     }
 }
 
@@ -96,7 +115,9 @@ pub(super) struct Session(ServerConnection);
 
 impl Session {
     pub(super) fn new(tls: &Tls) -> io::Result<Box<Self>> {
-        Ok(Box::new(Self(ServerConnection::new(tls.0.clone()).map_err(io::Error::other)?)))
+        Ok(Box::new(Self(
+            ServerConnection::new(tls.0.clone()).map_err(io::Error::other)?,
+        )))
     }
 
     /// Decrypts until `buf` is full or the socket is dry.

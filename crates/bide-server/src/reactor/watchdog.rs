@@ -44,19 +44,25 @@ pub(super) fn watch<T>(
 ) -> io::Result<T> {
     thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
-        thread::Builder::new().name("bide-watchdog".into()).spawn_scoped(scope, move || {
-            let mut seen = vec![(0, 0_u32); heartbeats.len()];
-            while ended.recv_timeout(limit / LOOKS) == Err(RecvTimeoutError::Timeout) {
-                for (heartbeat, (last, looks)) in heartbeats.iter().zip(&mut seen) {
-                    let beat = heartbeat.0.load(Relaxed);
-                    *looks = if beat == *last && beat % 2 == 1 { looks.saturating_add(1) } else { 0 };
-                    *last = beat;
-                    if *looks == LOOKS {
-                        observer.emit(&Event::LoopStalled { duration: limit });
+        thread::Builder::new()
+            .name("bide-watchdog".into())
+            .spawn_scoped(scope, move || {
+                let mut seen = vec![(0, 0_u32); heartbeats.len()];
+                while ended.recv_timeout(limit / LOOKS) == Err(RecvTimeoutError::Timeout) {
+                    for (heartbeat, (last, looks)) in heartbeats.iter().zip(&mut seen) {
+                        let beat = heartbeat.0.load(Relaxed);
+                        *looks = if beat == *last && beat % 2 == 1 {
+                            looks.saturating_add(1)
+                        } else {
+                            0
+                        };
+                        *last = beat;
+                        if *looks == LOOKS {
+                            observer.emit(&Event::LoopStalled { duration: limit });
+                        }
                     }
                 }
-            }
-        })?;
+            })?;
         Ok(loops())
     })
 }

@@ -18,14 +18,20 @@ impl<'a> Request<'a> {
     /// The body, for a thunk to pull. Nothing is read until it does.
     #[must_use]
     pub fn body(&self) -> RequestBody<'_> {
-        RequestBody { req: self, cap: None, unread: Bytes::new() }
+        RequestBody {
+            req: self,
+            cap: None,
+            unread: Bytes::new(),
+        }
     }
 
     /// The trailers of a chunked body, kept apart from the headers. They are there once the body
     /// has been read to its end.
     #[must_use]
     pub fn trailers(&self) -> Fields<'a> {
-        let trailers = self.exchange.and_then(|exchange| exchange.inbox()?.trailers.get());
+        let trailers = self
+            .exchange
+            .and_then(|exchange| exchange.inbox()?.trailers.get());
         trailers.map(OwnedFields::as_fields).unwrap_or_default()
     }
 }
@@ -83,7 +89,10 @@ impl RequestBody<'_> {
     ///
     /// See [`BodyError`]. The good pieces before a failure come first.
     pub fn next_piece(&mut self) -> Result<Option<Bytes>, BodyError> {
-        let exchange = self.req.exchange.filter(|exchange| exchange.in_thunk.get() && can_wait());
+        let exchange = self
+            .req
+            .exchange
+            .filter(|exchange| exchange.in_thunk.get() && can_wait());
         let exchange = exchange.ok_or(BodyError::NotInThunk)?;
         if !self.unread.is_empty() {
             return Ok(Some(mem::take(&mut self.unread)));
@@ -134,18 +143,27 @@ pub(crate) fn pull(req: &Request<'_>, exchange: &Exchange) -> Result<Option<Byte
         let parked = exchange.park_for_driver("body");
         exchange.open_inbox().wanted.set(false);
         // The driver has to hear that nobody is waiting any more, to stop the stall clock.
-        parked.inspect_err(|_| exchange.link.wake()).map_err(BodyError::Wait)?;
+        parked
+            .inspect_err(|_| exchange.link.wake())
+            .map_err(BodyError::Wait)?;
     }
 }
 
 /// Takes the next piece if it is at hand, and otherwise asks the driver for it.
-pub(crate) fn poll_piece(req: &Request<'_>, exchange: &Exchange) -> Poll<Result<Option<Bytes>, BodyError>> {
+pub(crate) fn poll_piece(
+    req: &Request<'_>,
+    exchange: &Exchange,
+) -> Poll<Result<Option<Bytes>, BodyError>> {
     let length = req.body_length();
     if length == Some(0) {
         return Poll::Ready(Ok(None));
     }
     let inbox = exchange.open_inbox();
-    let cap = req.state.body_limit.get().min(inbox.cap.get().unwrap_or(u64::MAX));
+    let cap = req
+        .state
+        .body_limit
+        .get()
+        .min(inbox.cap.get().unwrap_or(u64::MAX));
     if length.is_some_and(|length| length > cap) {
         inbox.refuse(Refusal::BodyTooLarge);
     } else if !inbox.asked.replace(true) && req.expects_continue() {
@@ -203,7 +221,9 @@ impl Drop for RequestBody<'_> {
 
 impl fmt::Debug for RequestBody<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RequestBody").field("cap", &self.cap).finish_non_exhaustive()
+        f.debug_struct("RequestBody")
+            .field("cap", &self.cap)
+            .finish_non_exhaustive()
     }
 }
 
@@ -227,14 +247,20 @@ impl Gathered {
 
 impl From<Gathered> for Bytes {
     fn from(gathered: Gathered) -> Self {
-        if gathered.joined.is_empty() { gathered.only } else { gathered.joined.into() }
+        if gathered.joined.is_empty() {
+            gathered.only
+        } else {
+            gathered.joined.into()
+        }
     }
 }
 
 impl fmt::Display for BodyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BodyFailed(refusal) => write!(f, "the request's body failed ({})", refusal.name()),
+            Self::BodyFailed(refusal) => {
+                write!(f, "the request's body failed ({})", refusal.name())
+            }
             Self::Wait(error) => error.fmt(f),
             Self::CapChanged => f.write_str("an earlier pull fixed another cap on the body"),
             Self::NotInThunk => {

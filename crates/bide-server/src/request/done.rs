@@ -1,7 +1,5 @@
 //! Hooks that learn how a request ended.
 
-use std::mem;
-
 use bide_rt::embed::without_waits;
 use http::StatusCode;
 
@@ -47,7 +45,10 @@ impl Request<'_> {
     /// The newest hook is called first. Hooks run on the loop and cannot wait.
     pub fn on_done(&self, hook: impl FnOnce(&Done) + 'static) {
         let older = self.state.hooks.take();
-        self.state.hooks.set(Hooks(Some(Box::new(Node { hook: Box::new(hook), older }))));
+        self.state.hooks.set(Hooks(Some(Box::new(Node {
+            hook: Box::new(hook),
+            older,
+        }))));
     }
 }
 
@@ -66,9 +67,10 @@ impl Hooks {
     }
 
     pub(crate) fn run(mut self, done: &Done, link: &Link) {
-        while let Some(node) = mem::take(&mut self.0) {
-            self = node.older;
-            if let Err(panic) = without_waits(|| Error::catch(|| (node.hook)(done))) {
+        while let Some(node) = self.0 {
+            let Node { hook, older } = *node;
+            self = older;
+            if let Err(panic) = without_waits(|| Error::catch(|| hook(done))) {
                 let message = &format!("a response-done hook {panic}");
                 link.shared().observer.emit(&Event::TaskFailed { message });
             }
@@ -76,6 +78,13 @@ impl Hooks {
     }
 
     pub(crate) fn run_unanswered(self, link: &Link) {
-        self.run(&Done { outcome: Outcome::unfinished_on(link), status: None, bytes_sent: 0 }, link);
+        self.run(
+            &Done {
+                outcome: Outcome::unfinished_on(link),
+                status: None,
+                bytes_sent: 0,
+            },
+            link,
+        );
     }
 }

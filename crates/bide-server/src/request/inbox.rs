@@ -43,14 +43,20 @@ impl Inbox {
             self.taken.update(|taken| taken + piece.len() as u64);
             return Poll::Ready(Ok(piece));
         }
-        self.end.get().map_or(Poll::Pending, |end| Poll::Ready(Err(end)))
+        self.end
+            .get()
+            .map_or(Poll::Pending, |end| Poll::Ready(Err(end)))
     }
 
     /// Returns the unread end of the piece that was taken last.
     pub(crate) fn put_back(&self, unread: Bytes) {
         self.taken.update(|taken| taken - unread.len() as u64);
         let newer = self.piece.take();
-        self.piece.set(if newer.is_empty() { unread } else { [unread, newer].concat().into() });
+        self.piece.set(if newer.is_empty() {
+            unread
+        } else {
+            [unread, newer].concat().into()
+        });
     }
 
     /// Fails the body as a whole, whatever of it is at hand.

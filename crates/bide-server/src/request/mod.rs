@@ -197,7 +197,11 @@ impl<'a> Request<'a> {
     /// Logs `error`, unless it is one that ordinary service brings.
     pub(crate) fn report(&self, error: &Error) {
         if error.is_failure() {
-            self.emit(&Event::HandlerFailed { method: self.head.method_str(), path: self.path(), error });
+            self.emit(&Event::HandlerFailed {
+                method: self.head.method_str(),
+                path: self.path(),
+                error,
+            });
         }
     }
 }

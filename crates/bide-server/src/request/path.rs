@@ -17,13 +17,26 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn segments(&self) -> Segments<'a> {
         let Some(path) = self.path().strip_prefix('/') else {
-            return Segments { rest: None, lengths: &[] };
+            return Segments {
+                rest: None,
+                lengths: &[],
+            };
         };
         if !path.as_bytes().contains(&b'%') {
-            return Segments { rest: Some(path.as_bytes()), lengths: &[] };
+            return Segments {
+                rest: Some(path.as_bytes()),
+                lengths: &[],
+            };
         }
-        let buffers = self.state.decoded_path.get_or_init(|| DecodedPath::new(path)).buffers();
-        Segments { rest: Some(&buffers.joined), lengths: &buffers.lengths }
+        let buffers = self
+            .state
+            .decoded_path
+            .get_or_init(|| DecodedPath::new(path))
+            .buffers();
+        Segments {
+            rest: Some(&buffers.joined),
+            lengths: &buffers.lengths,
+        }
     }
 }
 

@@ -23,7 +23,8 @@ impl<'a> Request<'a> {
     /// The decoded value of the first query parameter called `name`.
     #[must_use]
     pub fn query(&self, name: &str) -> Option<Cow<'a, str>> {
-        self.query_pairs().find_map(|(key, value)| (key == name).then_some(value))
+        self.query_pairs()
+            .find_map(|(key, value)| (key == name).then_some(value))
     }
 
     /// The query parameter called `name` as a `T`, if it was sent.
@@ -32,7 +33,9 @@ impl<'a> Request<'a> {
     ///
     /// A value that does not parse is a 400 that names the parameter.
     pub fn parse_query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Error> {
-        self.query(name).map(|value| parse_named("query parameter", name, &value)).transpose()
+        self.query(name)
+            .map(|value| parse_named("query parameter", name, &value))
+            .transpose()
     }
 }
 
@@ -41,7 +44,10 @@ pub(super) fn parse_named<T: FromStr<Err: Display>>(
     name: &str,
     value: &str,
 ) -> Result<T, Error> {
-    value
-        .parse()
-        .map_err(|why| Error::new(StatusCode::BAD_REQUEST, format_args!("bad {what} `{name}`: {why}")))
+    value.parse().map_err(|why| {
+        Error::new(
+            StatusCode::BAD_REQUEST,
+            format_args!("bad {what} `{name}`: {why}"),
+        )
+    })
 }

@@ -36,7 +36,11 @@ impl Route {
     /// A route whose handler is mounted under the first `mount_depth` segments of the path.
     #[must_use]
     pub fn new(pattern: &str, captures: Vec<Capture>, mount_depth: usize) -> Self {
-        Self(Rc::new(Shape { pattern: pattern.into(), captures: captures.into(), mount_depth }))
+        Self(Rc::new(Shape {
+            pattern: pattern.into(),
+            captures: captures.into(),
+            mount_depth,
+        }))
     }
 
     /// The pattern, such as `/users/{id}`.
@@ -103,9 +107,16 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn try_param(&self, name: &str) -> Option<&'a str> {
         let route = self.route()?;
-        let capture = route.captures().iter().find(|capture| &*capture.name == name)?;
+        let capture = route
+            .captures()
+            .iter()
+            .find(|capture| &*capture.name == name)?;
         let mut segments = self.segments_from(capture.segment);
-        let value = if capture.tail { segments.remainder() } else { segments.next() };
+        let value = if capture.tail {
+            segments.remainder()
+        } else {
+            segments.next()
+        };
         str::from_utf8(value.unwrap_or_default()).ok()
     }
 

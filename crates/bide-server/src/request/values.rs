@@ -16,11 +16,18 @@ struct Node {
 impl Values {
     pub(super) fn push(&self, value: impl Any) {
         let end = self.nodes().last().map_or(self, |last| &last.next);
-        end.0.get_or_init(|| Box::new(Node { value: Box::new(value), next: Self::default() }));
+        end.0.get_or_init(|| {
+            Box::new(Node {
+                value: Box::new(value),
+                next: Self::default(),
+            })
+        });
     }
 
     pub(super) fn newest<T: Any>(&self) -> Option<&T> {
-        self.nodes().filter_map(|node| node.value.downcast_ref()).last()
+        self.nodes()
+            .filter_map(|node| node.value.downcast_ref())
+            .last()
     }
 
     fn nodes(&self) -> impl Iterator<Item = &Node> {

@@ -27,8 +27,15 @@ pub struct Body(pub(crate) Content);
 pub(crate) enum Content {
     Bytes(Bytes),
     Segments(Vec<Segment>),
-    Produced { length: Option<u64>, next: Producer, may_wait: bool },
-    Written { length: Option<u64>, write: Writer },
+    Produced {
+        length: Option<u64>,
+        next: Producer,
+        may_wait: bool,
+    },
+    Written {
+        length: Option<u64>,
+        write: Writer,
+    },
     Upgrade(Box<dyn FnOnce(Upgraded) -> Result<(), Error>>),
 }
 
@@ -66,7 +73,11 @@ impl Body {
     /// ```
     #[must_use]
     pub fn producer(next: impl FnMut() -> Result<Option<Bytes>, Error> + 'static) -> Self {
-        Self(Content::Produced { length: None, next: Box::new(next), may_wait: false })
+        Self(Content::Produced {
+            length: None,
+            next: Box::new(next),
+            may_wait: false,
+        })
     }
 
     /// A body that `write` writes from a coroutine of its own, where it can wait.
@@ -89,7 +100,10 @@ impl Body {
     /// ```
     #[must_use]
     pub fn writer(write: impl FnOnce(&mut dyn Write) -> Result<(), Error> + 'static) -> Self {
-        Self(Content::Written { length: None, write: Box::new(write) })
+        Self(Content::Written {
+            length: None,
+            write: Box::new(write),
+        })
     }
 
     /// Declares the length of a producer's or writer's body, which is otherwise sent chunked. One
@@ -107,9 +121,12 @@ impl Body {
     pub fn length(&self) -> Option<u64> {
         match &self.0 {
             Content::Bytes(bytes) => Some(bytes.len() as u64),
-            Content::Segments(segments) => {
-                Some(segments.iter().map(Segment::length).fold(0, u64::saturating_add))
-            }
+            Content::Segments(segments) => Some(
+                segments
+                    .iter()
+                    .map(Segment::length)
+                    .fold(0, u64::saturating_add),
+            ),
             Content::Produced { length, .. } | Content::Written { length, .. } => *length,
             Content::Upgrade(_) => None,
         }
@@ -126,13 +143,21 @@ impl Body {
     /// The body's own, those of `out`, and a body that disagrees with its declared length.
     pub fn write_to(self, out: &mut dyn Write) -> Result<(), Error> {
         let declared = self.length();
-        let out = &mut Paced { out, written: 0, stretch: 0 };
+        let out = &mut Paced {
+            out,
+            written: 0,
+            stretch: 0,
+        };
         match self.0 {
             Content::Bytes(bytes) => out.write_all(&bytes)?,
             Content::Segments(segments) => {
-                segments.into_iter().try_for_each(|segment| segment.write_to(out))?;
+                segments
+                    .into_iter()
+                    .try_for_each(|segment| segment.write_to(out))?;
             }
-            Content::Produced { mut next, may_wait, .. } => {
+            Content::Produced {
+                mut next, may_wait, ..
+            } => {
                 while let Some(piece) = next()? {
                     out.pace(1)?;
                     out.write_all(&piece)?;
@@ -200,7 +225,8 @@ pub(crate) fn read_window(file: Arc<File>, range: &Range<u64>) -> io::Result<Byt
     let (offset, length) = (range.start, window_for(range));
     let read = move || {
         let mut window = vec![0; length];
-        file.read_exact_at(&mut window, offset).map(|()| window.into())
+        file.read_exact_at(&mut window, offset)
+            .map(|()| window.into())
     };
     defer_close(|| blocking(read)).map_err(io::Error::other)?
 }
@@ -228,7 +254,9 @@ impl Write for Paced<'_> {
     fn write(&mut self, buf: &[u8]) -> io::Result<usize> {
         let buf = &buf[..buf.len().min(STRETCH_BYTES)];
         self.pace(buf.len())?;
-        self.out.write(buf).inspect(|&written| self.written += written as u64)
+        self.out
+            .write(buf)
+            .inspect(|&written| self.written += written as u64)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -244,6 +272,8 @@ impl<T: Into<Bytes>> From<T> for Body {
 
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Body").field("length", &self.length()).finish_non_exhaustive()
+        f.debug_struct("Body")
+            .field("length", &self.length())
+            .finish_non_exhaustive()
     }
 }

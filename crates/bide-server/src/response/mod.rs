@@ -161,7 +161,11 @@ impl Response {
     ///
     /// If the header cannot be sent. The response is then unchanged, and still good.
     #[inline]
-    pub fn try_append_header(&mut self, name: &str, value: impl AsRef<[u8]>) -> Result<(), InvalidField> {
+    pub fn try_append_header(
+        &mut self,
+        name: &str,
+        value: impl AsRef<[u8]>,
+    ) -> Result<(), InvalidField> {
         self.0.fields.append(name, value.as_ref())
     }
 
@@ -180,7 +184,10 @@ impl Response {
     /// The body's length, if it is known before it is sent.
     #[must_use]
     pub fn body_length(&self) -> Option<u64> {
-        self.0.body.as_ref().map_or(Some(self.0.text.len() as u64), Body::length)
+        self.0
+            .body
+            .as_ref()
+            .map_or(Some(self.0.text.len() as u64), Body::length)
     }
 
     /// The body, if it is all in memory in one piece.
@@ -208,7 +215,10 @@ impl Response {
 
     /// Takes the body out, and leaves an empty one.
     pub fn take_body(&mut self) -> Body {
-        self.0.body.take().unwrap_or_else(|| Bytes::from(mem::take(&mut self.0.text)).into())
+        self.0
+            .body
+            .take()
+            .unwrap_or_else(|| Bytes::from(mem::take(&mut self.0.text)).into())
     }
 
     /// Has the connection closed after this response.
@@ -226,7 +236,10 @@ impl Response {
     /// Whether the body is all at hand, in memory or in files.
     #[inline]
     pub(crate) fn is_whole(&self) -> bool {
-        matches!(self.0.body, None | Some(Body(Content::Bytes(_) | Content::Segments(_)))) || self.is_abandoned()
+        matches!(
+            self.0.body,
+            None | Some(Body(Content::Bytes(_) | Content::Segments(_)))
+        ) || self.is_abandoned()
     }
 
     /// Whether this stands for a client that has left, and is not to be sent.

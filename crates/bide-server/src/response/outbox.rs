@@ -39,7 +39,11 @@ pub(crate) struct Outbox {
 impl Outbox {
     pub(crate) fn take(&self) -> Option<Bytes> {
         let gathered = self.gathered.take();
-        if gathered.is_empty() { self.large.take() } else { Some(gathered.into()) }
+        if gathered.is_empty() {
+            self.large.take()
+        } else {
+            Some(gathered.into())
+        }
     }
 
     /// Notes that all that was taken has been written. True if the coroutine is waiting for that.
@@ -65,7 +69,9 @@ impl Outlet {
             Content::Written { write, .. } => write(&mut self),
             content => Body(content).write_to(&mut self),
         });
-        let end = end.flatten().inspect_err(|error| self.exchange.request().report(error));
+        let end = end
+            .flatten()
+            .inspect_err(|error| self.exchange.request().report(error));
         self.outbox.end.set(Some(end));
         self.exchange.link.wake();
     }
@@ -96,7 +102,11 @@ impl Outlet {
     }
 
     fn check_open(&self) -> Result<(), WaitError> {
-        if self.outbox.abandoned.get() { Err(self.exchange.client_closed()) } else { Ok(()) }
+        if self.outbox.abandoned.get() {
+            Err(self.exchange.client_closed())
+        } else {
+            Ok(())
+        }
     }
 
     fn drain(&self) -> Result<(), WaitError> {

@@ -1,8 +1,8 @@
 //! A connection that a handler has taken over from HTTP.
 
+use std::fmt;
 use std::io::{self, BufRead, Read, Write};
 use std::task::Poll;
-use std::fmt;
 
 use bide_rt::{Ready, Resume};
 use bytes::{Buf, Bytes};
@@ -31,7 +31,10 @@ impl Response {
     ///     Ok(stream.write_all(line.to_uppercase().as_bytes())?)
     /// });
     /// ```
-    pub fn upgrade(protocol: &str, serve: impl FnOnce(Upgraded) -> Result<(), Error> + 'static) -> Self {
+    pub fn upgrade(
+        protocol: &str,
+        serve: impl FnOnce(Upgraded) -> Result<(), Error> + 'static,
+    ) -> Self {
         Self::new(StatusCode::SWITCHING_PROTOCOLS)
             .with_header("upgrade", protocol)
             .with_body(Body(Content::Upgrade(Box::new(serve))))
@@ -50,7 +53,10 @@ pub struct Upgraded {
 
 impl Upgraded {
     pub(crate) fn new(outlet: Outlet) -> Self {
-        Self { outlet, unread: Bytes::new() }
+        Self {
+            outlet,
+            unread: Bytes::new(),
+        }
     }
 
     fn inbox(&self) -> &Inbox {

@@ -26,7 +26,13 @@ impl Call {
     /// A request for `target`. Its Host is `localhost` unless one is given.
     pub fn new(method: Method, target: &str) -> Self {
         let head = format!("{method} {target} HTTP/1.1\r\n").into_bytes();
-        Self { head, has_host: false, body: None, wire: Vec::new() }.rendered()
+        Self {
+            head,
+            has_host: false,
+            body: None,
+            wire: Vec::new(),
+        }
+        .rendered()
     }
 
     /// A GET.
@@ -42,7 +48,8 @@ impl Call {
     /// Adds a header.
     pub fn header(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
         self.has_host |= name.eq_ignore_ascii_case("host");
-        self.head.extend([name.as_bytes(), b": ", value.as_ref(), b"\r\n"].concat());
+        self.head
+            .extend([name.as_bytes(), b": ", value.as_ref(), b"\r\n"].concat());
         self.rendered()
     }
 
@@ -57,10 +64,27 @@ impl Call {
     }
 
     fn rendered(mut self) -> Self {
-        let host = if self.has_host { "" } else { "host: localhost\r\n" };
-        let length = self.body.as_ref().map(|body| format!("content-length: {}\r\n", body.len()));
-        let (length, body) = (length.unwrap_or_default(), self.body.as_deref().unwrap_or_default());
-        self.wire = [&self.head, host.as_bytes(), length.as_bytes(), b"\r\n", body].concat();
+        let host = if self.has_host {
+            ""
+        } else {
+            "host: localhost\r\n"
+        };
+        let length = self
+            .body
+            .as_ref()
+            .map(|body| format!("content-length: {}\r\n", body.len()));
+        let (length, body) = (
+            length.unwrap_or_default(),
+            self.body.as_deref().unwrap_or_default(),
+        );
+        self.wire = [
+            &self.head,
+            host.as_bytes(),
+            length.as_bytes(),
+            b"\r\n",
+            body,
+        ]
+        .concat();
         self
     }
 }
@@ -73,6 +97,8 @@ impl AsRef<[u8]> for Call {
 
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Call").field(&String::from_utf8_lossy(&self.head)).finish()
+        f.debug_tuple("Call")
+            .field(&String::from_utf8_lossy(&self.head))
+            .finish()
     }
 }

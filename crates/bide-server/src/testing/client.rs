@@ -31,7 +31,11 @@ pub enum Closed {
 
 impl Client {
     pub(super) fn new(host: Host, wire: Rc<RefCell<Wire>>) -> Self {
-        Self { host, wire, received: RefCell::default() }
+        Self {
+            host,
+            wire,
+            received: RefCell::default(),
+        }
     }
 
     /// Sends bytes, text or a [`Call`](super::Call).
@@ -42,7 +46,10 @@ impl Client {
     #[track_caller]
     pub fn send(&self, bytes: impl AsRef<[u8]>) {
         self.queue(bytes.as_ref());
-        self.signal(Readiness { readable: true, ..Readiness::default() });
+        self.signal(Readiness {
+            readable: true,
+            ..Readiness::default()
+        });
     }
 
     /// Shuts the sending side, which is also all that a server sees of a client that closes.
@@ -55,19 +62,29 @@ impl Client {
     pub fn send_and_half_close(&self, bytes: impl AsRef<[u8]>) {
         self.queue(bytes.as_ref());
         self.wire.borrow_mut().client = Some(Closed::Half);
-        self.signal(Readiness { readable: true, half_closed: true, ..Readiness::default() });
+        self.signal(Readiness {
+            readable: true,
+            half_closed: true,
+            ..Readiness::default()
+        });
     }
 
     /// Resets the connection.
     pub fn reset(&self) {
         self.wire.borrow_mut().client = Some(Closed::Reset);
-        self.signal(Readiness { broken: true, ..Readiness::default() });
+        self.signal(Readiness {
+            broken: true,
+            ..Readiness::default()
+        });
     }
 
     /// Lets the server write only `bytes` ahead of what has been read.
     pub fn set_window(&self, bytes: usize) {
         self.wire.borrow_mut().window = bytes;
-        self.signal(Readiness { writable: true, ..Readiness::default() });
+        self.signal(Readiness {
+            writable: true,
+            ..Readiness::default()
+        });
     }
 
     /// Reads at most `max_bytes`, as a slow client does.
@@ -140,7 +157,9 @@ impl Client {
     fn signal(&self, readiness: Readiness) {
         let wire = self.wire.borrow();
         // A token may be reused once its connection is gone.
-        let token = wire.token.filter(|_| matches!(wire.server, None | Some(Closed::Half)));
+        let token = wire
+            .token
+            .filter(|_| matches!(wire.server, None | Some(Closed::Half)));
         drop(wire);
         match token {
             Some(token) => self.host.signal(token, readiness),
@@ -153,14 +172,20 @@ impl Client {
         self.host.run();
         loop {
             let (mut wire, mut received) = (self.wire.borrow_mut(), self.received.borrow_mut());
-            let length = wire.to_client.len().min(wanted.saturating_sub(received.len()));
+            let length = wire
+                .to_client
+                .len()
+                .min(wanted.saturating_sub(received.len()));
             if length == 0 {
                 return;
             }
             received.extend_from_slice(&wire.to_client.make_contiguous()[..length]);
             wire.to_client.drain(..length);
             drop((wire, received));
-            self.signal(Readiness { writable: true, ..Readiness::default() });
+            self.signal(Readiness {
+                writable: true,
+                ..Readiness::default()
+            });
         }
     }
 
@@ -171,14 +196,18 @@ impl Client {
     }
 
     fn next_reply(&self, to_head: bool) -> Option<Reply> {
-        let (reply, length) = self.parse(to_head).filter(|(reply, _)| reply.is_complete())?;
+        let (reply, length) = self
+            .parse(to_head)
+            .filter(|(reply, _)| reply.is_complete())?;
         self.received.borrow_mut().drain(..length);
         Some(reply)
     }
 
     #[track_caller]
     fn expect(&self, reply: Option<Reply>) -> Reply {
-        let Some(reply) = reply else { panic!("no whole reply has been sent to {self:?}") };
+        let Some(reply) = reply else {
+            panic!("no whole reply has been sent to {self:?}")
+        };
         reply
     }
 }
@@ -195,7 +224,10 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let received = self.received.borrow();
         f.debug_struct("Client")
-            .field("received", &String::from_utf8_lossy(&received[..received.len().min(500)]))
+            .field(
+                "received",
+                &String::from_utf8_lossy(&received[..received.len().min(500)]),
+            )
             .field("closed", &self.closed())
             .finish_non_exhaustive()
     }

@@ -52,13 +52,20 @@ impl Host {
         let events = Arc::<Mutex<Vec<String>>>::default();
         let log = events.clone();
         let observer = Observer::new(move |event| {
-            log.lock().unwrap_or_else(PoisonError::into_inner).push(event.to_string());
+            log.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(event.to_string());
         });
-        let shared = Shared::new(&server.config, observer, server.handle, true).expect("a runtime can be made");
+        let shared = Shared::new(&server.config, observer, server.handle, true)
+            .expect("a runtime can be made");
         let address = Some(SocketAddr::new(LOOPBACK, server.config.port));
         let host = Self(Rc::new(Inner {
             driver: RefCell::new(Driver::new(shared.clone(), Box::new(handler))),
-            endpoint: Rc::new(Endpoint { shared: shared.clone(), address, secure: false }),
+            endpoint: Rc::new(Endpoint {
+                shared: shared.clone(),
+                address,
+                secure: false,
+            }),
             shared,
             drain_timeout: server.config.drain_timeout,
             events,
@@ -82,7 +89,9 @@ impl Host {
         if driver.is_draining() {
             wire.borrow_mut().refuse();
         } else {
-            let opened = driver.open(self.0.endpoint.clone(), Some(peer), |token| Ok(ServerEnd::new(&wire, token)));
+            let opened = driver.open(self.0.endpoint.clone(), Some(peer), |token| {
+                Ok(ServerEnd::new(&wire, token))
+            });
             opened.expect("attaching a wire cannot fail");
         }
         drop(driver);
@@ -99,7 +108,11 @@ impl Host {
     pub fn fetch(&self, call: Call) -> Reply {
         let client = self.connect();
         client.send(&call);
-        if call.is_head() { client.reply_to_head() } else { client.reply() }
+        if call.is_head() {
+            client.reply_to_head()
+        } else {
+            client.reply()
+        }
     }
 
     /// [Fetches](Self::fetch) `target` with GET.
@@ -116,13 +129,22 @@ impl Host {
         let mut driver = driver.borrow_mut();
         let mut timeout = Some(Duration::ZERO);
         loop {
-            shared.runtime.poll(timeout, |_| {}).expect("the runtime can poll");
+            shared
+                .runtime
+                .poll(timeout, |_| {})
+                .expect("the runtime can poll");
             if shared.handle.is_draining() && !driver.is_draining() {
                 driver.begin_drain(Duration::ZERO, self.0.drain_timeout);
             }
             driver.turn();
-            let due = shared.runtime.next_timer().is_some_and(|at| at <= shared.runtime.now());
-            timeout = if driver.has_work() || due || shared.handle.is_draining() != driver.is_draining() {
+            let due = shared
+                .runtime
+                .next_timer()
+                .is_some_and(|at| at <= shared.runtime.now());
+            timeout = if driver.has_work()
+                || due
+                || shared.handle.is_draining() != driver.is_draining()
+            {
                 Some(Duration::ZERO)
             } else if self.0.awaits_blocking.get() && shared.runtime.blocking_jobs() > 0 {
                 None
@@ -163,7 +185,10 @@ impl Host {
     /// If there is none.
     #[track_caller]
     pub fn answer_lookup(&self, name: &str, answer: Result<Vec<IpAddr>, ResolveError>) {
-        assert!(self.0.shared.runtime.answer_lookup(name, answer), "nobody has looked up {name}");
+        assert!(
+            self.0.shared.runtime.answer_lookup(name, answer),
+            "nobody has looked up {name}"
+        );
         self.run();
     }
 
@@ -208,6 +233,8 @@ impl Drop for Inner {
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("counters", &self.counters()).finish_non_exhaustive()
+        f.debug_struct("Host")
+            .field("counters", &self.counters())
+            .finish_non_exhaustive()
     }
 }

@@ -26,12 +26,15 @@ impl Reply {
     /// The first header called `name`, in any letter case.
     #[must_use]
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+        self.headers()
+            .find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
     }
 
     /// All the headers, in order.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// The body.
@@ -73,7 +76,10 @@ impl Reply {
             return None;
         };
         let owned = |header: &httparse::Header<'_>| {
-            (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned())
+            (
+                header.name.to_owned(),
+                String::from_utf8_lossy(header.value).into_owned(),
+            )
         };
         let mut reply = Self {
             status: StatusCode::from_u16(head.code?).expect("the status has three digits"),
@@ -87,7 +93,9 @@ impl Reply {
         } else if reply.header("transfer-encoding").is_some() {
             reply.read_chunks(rest)
         } else {
-            let declared = reply.header("content-length").map(|length| length.parse().expect("a number"));
+            let declared = reply
+                .header("content-length")
+                .map(|length| length.parse().expect("a number"));
             reply.complete = declared.map_or(ended, |declared| declared <= rest.len());
             reply.body = rest[..declared.unwrap_or(usize::MAX).min(rest.len())].to_vec();
             reply.body.len()
@@ -105,7 +113,9 @@ impl Reply {
             let rest = &bytes[at + line..];
             let (data, after) = rest.split_at(rest.len().min(size as usize));
             self.body.extend_from_slice(data);
-            let Some(line_end) = after.get(..2) else { break };
+            let Some(line_end) = after.get(..2) else {
+                break;
+            };
             assert_eq!(line_end, b"\r\n", "a chunk ends with CRLF");
             at += line + data.len() + 2;
             self.complete = size == 0;
@@ -119,7 +129,10 @@ impl fmt::Debug for Reply {
         f.debug_struct("Reply")
             .field("status", &self.status)
             .field("headers", &self.headers)
-            .field("body", &String::from_utf8_lossy(&self.body[..self.body.len().min(500)]))
+            .field(
+                "body",
+                &String::from_utf8_lossy(&self.body[..self.body.len().min(500)]),
+            )
             .field("complete", &self.complete)
             .finish()
     }
