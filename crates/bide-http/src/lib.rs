@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod accept_encoding;
+
 pub use bide_proto::{Fields, InvalidField, Refusal};
 pub use bide_rt::{
     AllBranches, BlockingError, Drain, JoinError, JoinHandle, RaceBranches, Ready, RemoteResume,
