@@ -7,12 +7,15 @@ use std::{io, iter};
 use crossbeam_queue::SegQueue;
 use mio::{Registry, Token, Waker};
 
+use crate::table::Key;
 use crate::task::TaskId;
 
 #[derive(Debug)]
 pub(crate) enum Message {
     /// The task's remote wait may have been settled.
     Settled(TaskId),
+    /// This signal's watchers are to be woken.
+    Signalled(Key),
     LateResume(&'static str),
 }
 

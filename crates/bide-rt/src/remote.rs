@@ -6,6 +6,7 @@ use std::{fmt, mem};
 
 use crate::WaitError;
 use crate::inbox::{Inbox, Message};
+use crate::scheduler::Scheduler;
 use crate::scope::without_waits;
 use crate::task::{Outcome, TaskId};
 use crate::wait::Wait;
@@ -87,7 +88,7 @@ impl<T> Shared<T> {
     fn decide(&self, mut slot: MutexGuard<'_, Slot<T>>, decision: Slot<T>) {
         *slot = decision;
         drop(slot);
-        self.inbox.send(Message::Settled(self.task));
+        Scheduler::deliver(&self.inbox, Message::Settled(self.task));
     }
 }
 

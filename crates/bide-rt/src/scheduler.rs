@@ -20,6 +20,7 @@ use crate::ready::Watchers;
 use crate::resolve::Resolver;
 use crate::scope::without_waits;
 use crate::stack::{Fiber, Stacks};
+use crate::sync::signal::Signals;
 use crate::table::Table;
 use crate::task::{Role, Task, TaskId};
 use crate::wheel::Wheel;
@@ -44,6 +45,7 @@ pub(crate) struct Scheduler {
     pub(crate) blocking: BlockingJobs,
     pub(crate) draining: Cell<bool>,
     pub(crate) drain_watchers: Watchers,
+    pub(crate) signals: Signals,
     pub(crate) polls: Cell<u64>,
     tasks: RefCell<Table<Rc<Task>>>,
     max_tasks: usize,
@@ -80,6 +82,7 @@ impl Scheduler {
             blocking: BlockingJobs::new(settings),
             draining: Cell::new(false),
             drain_watchers: Watchers::default(),
+            signals: Signals::new(),
             polls: Cell::new(0),
             tasks: RefCell::new(Table::new()),
             background_tasks: Cell::new(0),
@@ -183,11 +186,22 @@ impl Scheduler {
     }
 
     pub(crate) fn read_inbox(&self) {
-        for message in self.inbox.take() {
-            match message {
-                Message::Settled(id) => self.task(id).iter().for_each(Task::check_gate),
-                Message::LateResume(subject) => self.notify(Notice::LateResume(subject)),
-            }
+        self.inbox.take().for_each(|message| self.receive(message));
+    }
+
+    /// Sends `message` to the loop that reads `inbox`. On that loop itself, it needs no wake-up.
+    pub(crate) fn deliver(inbox: &Arc<Inbox>, message: Message) {
+        match Self::current().filter(|current| Arc::ptr_eq(&current.inbox, inbox)) {
+            Some(current) => current.receive(message),
+            None => inbox.send(message),
+        }
+    }
+
+    fn receive(&self, message: Message) {
+        match message {
+            Message::Settled(id) => self.task(id).iter().for_each(Task::check_gate),
+            Message::Signalled(key) => self.signals.wake(key),
+            Message::LateResume(subject) => self.notify(Notice::LateResume(subject)),
         }
     }
 
