@@ -5,6 +5,7 @@
 mod accept_encoding;
 
 pub use bide_proto::{Fields, InvalidField, Refusal};
+pub use bide_rt::sync;
 pub use bide_rt::{
     AllBranches, BlockingError, Drain, JoinError, JoinHandle, RaceBranches, Ready, RemoteResume,
     ResolveError, Resume, WaitError, WaitList, Waiter, all, around_waits, blocking, defer_close,
