@@ -46,6 +46,7 @@ impl Clock {
             .map_or_else(|| saturating_nanos(self.origin.elapsed()), Cell::get)
     }
 
+    #[inline(never)]
     pub(crate) fn nanos_after(&self, delay: Duration) -> u64 {
         self.nanos().saturating_add(saturating_nanos(delay))
     }

@@ -45,6 +45,7 @@ mod scope;
 mod spawn;
 #[allow(unsafe_code)]
 mod stack;
+mod sweeper;
 #[allow(unsafe_code)]
 mod sys;
 mod table;

@@ -1,5 +1,6 @@
 //! A wait that another thread can end.
 
+use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
@@ -8,7 +9,7 @@ use crate::WaitError;
 use crate::inbox::{Inbox, Message};
 use crate::scheduler::Scheduler;
 use crate::scope::without_waits;
-use crate::task::{Outcome, TaskId};
+use crate::task::{Outcome, Task, TaskId};
 use crate::wait::Wait;
 
 /// Like [`wait`](crate::wait), with a handle that can be sent to other threads.
@@ -32,25 +33,32 @@ pub fn wait_remote<T: Send + 'static>(
 }
 
 /// [`wait_remote`], under the `kind` that the listing of waiters shows.
+#[inline(never)]
 pub fn wait_remote_as<T: Send + 'static>(
     kind: &'static str,
     register: impl FnOnce(RemoteResume<T>),
 ) -> Result<T, WaitError> {
     let wait = Wait::begin(kind)?;
+    let shared = share(&wait.task, register);
+    wait.park()?;
+    Ok(shared.take())
+}
+
+#[inline(never)]
+fn share<T: Send + 'static>(
+    task: &Rc<Task>,
+    register: impl FnOnce(RemoteResume<T>),
+) -> Arc<Shared<T>> {
     let shared = Arc::new(Shared {
         slot: Mutex::new(Slot::Waiting),
         handles: AtomicUsize::new(1),
-        inbox: wait.task.scheduler.inbox.clone(),
-        task: wait.task.id,
+        inbox: task.scheduler.inbox.clone(),
+        task: task.id,
     });
-    wait.task.set_gate(shared.clone());
+    task.set_gate(shared.clone());
     without_waits(|| register(RemoteResume(shared.clone())));
-    wait.task.check_gate();
-    wait.park()?;
-    match mem::replace(&mut *shared.slot(), Slot::Closed) {
-        Slot::Given(value) => Ok(value),
-        _ => unreachable!("only a value settles this wait well"),
-    }
+    task.check_gate();
+    shared
 }
 
 /// Where the loop and other threads agree on who ended a wait, so that no accepted value is lost.
@@ -79,6 +87,14 @@ struct Shared<T> {
 impl<T> Shared<T> {
     fn slot(&self) -> MutexGuard<'_, Slot<T>> {
         self.slot.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(never)]
+    fn take(&self) -> T {
+        match mem::replace(&mut *self.slot(), Slot::Closed) {
+            Slot::Given(value) => value,
+            _ => unreachable!("only a value settles this wait well"),
+        }
     }
 
     fn undecided(&self) -> Option<MutexGuard<'_, Slot<T>>> {

@@ -31,13 +31,22 @@ pub fn wait<T: 'static>(register: impl FnOnce(Resume<T>)) -> Result<T, WaitError
 }
 
 /// [`wait`], under the `kind` that the listing of waiters shows.
+#[inline(never)]
 pub fn wait_as<T: 'static>(
     kind: &'static str,
     register: impl FnOnce(Resume<T>),
 ) -> Result<T, WaitError> {
+    wait_inline(kind, register)
+}
+
+/// For a wait that has a frame of its own already.
+#[inline(always)]
+pub(crate) fn wait_inline<T: 'static>(
+    kind: &'static str,
+    register: impl FnOnce(Resume<T>),
+) -> Result<T, WaitError> {
     let wait = Wait::begin(kind)?;
-    let receiver = Receiver::new(&wait.task);
-    without_waits(|| register(Resume(receiver.0.clone())));
+    let receiver = Receiver::register(&wait.task, register);
     wait.park()?;
     Ok(receiver
         .0
@@ -67,16 +76,20 @@ impl<T> Record<T> {
 struct Receiver<T>(Rc<Record<T>>);
 
 impl<T> Receiver<T> {
-    fn new(task: &Rc<Task>) -> Self {
-        Self(Rc::new(Record {
+    #[inline(never)]
+    fn register(task: &Rc<Task>, register: impl FnOnce(Resume<T>)) -> Self {
+        let receiver = Self(Rc::new(Record {
             task: Cell::new(Some(task.clone())),
             scheduler: Rc::downgrade(&task.scheduler),
             value: Cell::new(None),
-        }))
+        }));
+        without_waits(|| register(Resume(receiver.0.clone())));
+        receiver
     }
 }
 
 impl<T> Drop for Receiver<T> {
+    #[inline(never)]
     fn drop(&mut self) {
         self.0.task.set(None);
     }

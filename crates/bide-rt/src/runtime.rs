@@ -17,12 +17,11 @@ use crate::poller::{Poller, RUNTIME_BIT, WAKE_UP};
 use crate::scheduler::{Ended, Scheduler};
 use crate::spawn::adopt_orphans;
 use crate::stack::{Fiber, Stacks};
+use crate::sweeper::Sweeper;
 use crate::table::Key;
 use crate::task::Role;
 use crate::wheel::Wheel;
 
-/// The ticks between sweeps. A stack's spare memory goes back after resting for one or two of these.
-const SWEEP_INTERVAL: u64 = 250;
 /// How often a dropped runtime runs each task before it gives up on those that keep waiting.
 const LAST_RUNS_PER_TASK: usize = 16;
 
@@ -39,7 +38,7 @@ struct Inner {
     scheduler: Rc<Scheduler>,
     poller: RefCell<Poller>,
     alarms: RefCell<Wheel<u64>>,
-    next_sweep: Cell<Option<u64>>,
+    sweeper: Sweeper,
 }
 
 /// Names an alarm from [`Runtime::set_alarm`]. It never comes to name a later one.
@@ -64,7 +63,7 @@ impl Runtime {
             scheduler: Rc::new(scheduler),
             poller: RefCell::new(poller),
             alarms: RefCell::new(Wheel::new()),
-            next_sweep: Cell::new(None),
+            sweeper: Sweeper::default(),
         })))
     }
 
@@ -124,18 +123,11 @@ impl Runtime {
     }
 
     fn next_wake_up(&self) -> Option<u64> {
-        let next_sweep = self.plan_sweep();
+        let next_sweep = self.0.sweeper.plan(&self.0.scheduler);
         if self.0.scheduler.clock.is_simulated() {
             return self.next_timer().filter(|&tick| tick <= self.now());
         }
         self.next_timer().into_iter().chain(next_sweep).min()
-    }
-
-    fn plan_sweep(&self) -> Option<u64> {
-        if self.0.next_sweep.get().is_none() && self.0.scheduler.stacks.needs_sweep() {
-            self.0.next_sweep.set(Some(self.now() + SWEEP_INTERVAL));
-        }
-        self.0.next_sweep.get()
     }
 
     /// Does what has come due by `now()`.
@@ -143,12 +135,7 @@ impl Runtime {
         let (scheduler, now) = (&self.0.scheduler, self.now());
         scheduler.fire_timers(now);
         self.0.alarms.borrow_mut().advance(now);
-        if self.0.next_sweep.get().is_some_and(|tick| tick <= now) && scheduler.stacks.sweep() {
-            self.0.next_sweep.set(None);
-            if scheduler.drain_watchers.len() > 2 * self.tasks() {
-                scheduler.drain_watchers.prune();
-            }
-        }
+        self.0.sweeper.step(scheduler);
     }
 
     /// Runs the tasks that are ready at the call, up to a budget, and says whether there were any.
@@ -209,7 +196,7 @@ impl Runtime {
 
     /// Moves a simulated clock, and fires the timers that it passes. It runs no task.
     pub fn advance(&self, by: Duration) {
-        self.plan_sweep();
+        self.0.sweeper.plan(&self.0.scheduler);
         self.0.scheduler.clock.advance(by);
         self.0.scheduler.clock.refresh();
         self.catch_up();

@@ -49,6 +49,7 @@ pub(crate) struct Scheduler {
     pub(crate) polls: Cell<u64>,
     tasks: RefCell<Table<Rc<Task>>>,
     max_tasks: usize,
+    peak_tasks: Cell<usize>,
     background_tasks: Cell<usize>,
     ready: RefCell<VecDeque<Rc<Task>>>,
     instant_waits_left: Cell<u32>,
@@ -85,6 +86,7 @@ impl Scheduler {
             signals: Signals::new(),
             polls: Cell::new(0),
             tasks: RefCell::new(Table::new()),
+            peak_tasks: Cell::new(0),
             background_tasks: Cell::new(0),
             ready: RefCell::default(),
             instant_waits_left: Cell::new(0),
@@ -127,6 +129,7 @@ impl Scheduler {
             fiber,
         ));
         tasks.insert(task.clone());
+        self.peak_tasks.update(|peak| peak.max(tasks.len()));
         self.background_tasks
             .update(|count| count + usize::from(task.is_background()));
         if self.has_ended(&task) {
@@ -252,6 +255,11 @@ impl Scheduler {
 
     pub(crate) fn task_count(&self) -> usize {
         self.tasks.borrow().len()
+    }
+
+    /// The most tasks at once since the last call.
+    pub(crate) fn take_peak_tasks(&self) -> usize {
+        self.peak_tasks.replace(self.task_count())
     }
 
     pub(crate) fn background_count(&self) -> usize {

@@ -32,9 +32,14 @@ thread_local! {
 /// # });
 /// ```
 pub fn with_deadline<T>(limit: Duration, f: impl FnOnce() -> T) -> T {
-    let deadline = Task::running().map_or(NEVER, |task| task.scheduler.clock.nanos_after(limit));
-    let _restore = Restore::after_setting(&DEADLINE, deadline.min(DEADLINE.get()));
+    let _restore = Restore::after_setting(&DEADLINE, deadline_within(limit));
     f()
+}
+
+#[inline(never)]
+fn deadline_within(limit: Duration) -> u64 {
+    let deadline = Task::running().map_or(NEVER, |task| task.scheduler.clock.nanos_after(limit));
+    deadline.min(DEADLINE.get())
 }
 
 /// Runs `f` with [`ClientClosed`](crate::WaitError::ClientClosed) held back, for work that must

@@ -46,6 +46,16 @@ pub(crate) fn mapping_limit() -> usize {
     text.trim().parse().unwrap_or(LINUX_DEFAULT)
 }
 
+/// Has the allocator give its free pages to the kernel. By itself, glibc's gives back only those
+/// above its highest live block.
+pub(crate) fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer, and touches only free memory.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Anonymous memory that costs nothing until it is touched. Ranges are page-aligned addresses in it.
 pub(crate) struct Mapping(Range<usize>);
 

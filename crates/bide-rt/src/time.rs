@@ -19,6 +19,7 @@ use crate::wait::Wait;
 /// assert!(bide_rt::now() - start >= Duration::from_millis(2));
 /// # Ok::<(), bide_rt::WaitError>(()) }).unwrap();
 /// ```
+#[inline(never)]
 pub fn sleep(duration: Duration) -> Result<(), WaitError> {
     if duration.is_zero() {
         return yield_now();
@@ -38,6 +39,7 @@ pub fn sleep(duration: Duration) -> Result<(), WaitError> {
 ///
 /// # Errors
 /// A [`WaitError`] if any other wait would fail at once here.
+#[inline(never)]
 pub fn yield_now() -> Result<(), WaitError> {
     let wait = Wait::begin("yield")?;
     wait.task.settle(Ok(()));

@@ -1,4 +1,7 @@
 //! The steps that every wait takes, and so the rules that they all follow.
+//!
+//! A packed task pays for every byte of the frames that it parks in. So here and in each wait, the
+//! work before and after parking is `#[inline(never)]`: its frames are gone by then.
 
 use std::rc::Rc;
 
@@ -16,7 +19,6 @@ pub(crate) struct Wait {
     pub(crate) deadline: u64,
 }
 
-// `begin` and `drop` stay out of line so that their locals are not on a parked stack.
 impl Wait {
     /// Fails at once if the wait could only fail.
     #[inline(never)]
@@ -38,8 +40,7 @@ impl Wait {
         let opened = wait.task.open_wait(kind, !scopes.close_deferred);
         if let Err(error) = opened.and_then(|()| wait.check_deadline()) {
             wait.task.settle(Err(error));
-            wait.share_the_loop();
-            return Err(error);
+            wait.park()?;
         }
         Ok(wait)
     }
@@ -54,27 +55,32 @@ impl Wait {
     }
 
     /// Suspends the task until the wait is settled.
+    #[inline]
     pub(crate) fn park(&self) -> Outcome {
-        if self.task.is_waiting() {
-            self.task.arm(self.deadline);
+        if self.prepare_to_suspend() {
             Task::suspend();
-        } else {
-            self.share_the_loop();
         }
         self.task.outcome().expect("only a settled wait is resumed")
+    }
+
+    /// Arranges for the task to be resumed, or says that it can go straight on.
+    #[inline(never)]
+    fn prepare_to_suspend(&self) -> bool {
+        if self.task.is_waiting() {
+            self.task.arm(self.deadline);
+        } else if self.task.scheduler.spend_instant_wait() {
+            return false;
+        } else {
+            // A loop over waits that end at once, well or badly, must not hold the thread.
+            self.task.scheduler.enqueue(self.task.clone());
+        }
+        true
     }
 
     /// Sends the task, whose wait is settled, to the back of the queue.
     pub(crate) fn requeue(&self) {
         self.task.scheduler.enqueue(self.task.clone());
         Task::suspend();
-    }
-
-    /// Keeps a loop over waits that end at once, in success or failure, from holding the thread.
-    fn share_the_loop(&self) {
-        if !self.task.scheduler.spend_instant_wait() {
-            self.requeue();
-        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::{fmt, iter};
 
 use crate::list::{List, Nodes};
-use crate::resume::wait_as;
+use crate::resume::wait_inline;
+use crate::table::Key;
 use crate::{Resume, WaitError};
 
 /// Tasks waiting for a value, oldest first. Clones share one list.
@@ -47,20 +48,26 @@ impl<T> WaitList<T> {
         self.wait_as("wait-list")
     }
 
+    #[inline(never)]
     pub(crate) fn wait_as(&self, kind: &'static str) -> Result<T, WaitError>
     where
         T: 'static,
     {
         let mut place = None;
-        let result = wait_as(kind, |resume| {
+        let result = wait_inline(kind, |resume| {
             let Queue { nodes, order } = &mut *self.0.borrow_mut();
             place = Some(nodes.push_back(order, resume));
         });
         if let (Err(_), Some(place)) = (&result, place) {
-            let Queue { nodes, order } = &mut *self.0.borrow_mut();
-            nodes.remove(order, place);
+            self.forget(place);
         }
         result
+    }
+
+    #[inline(never)]
+    fn forget(&self, place: Key) {
+        let Queue { nodes, order } = &mut *self.0.borrow_mut();
+        nodes.remove(order, place);
     }
 
     /// Gives every waiter a clone of `value`, and returns how many there were.

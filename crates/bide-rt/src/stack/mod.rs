@@ -47,8 +47,8 @@ pub(crate) struct Stacks {
     layout: Layout,
     arena: RefCell<Arena>,
     run_stack: Cell<Option<(StackId, Span)>>,
-    /// See [`switch::overhang`]. Measured when the first stack is taken.
-    overhang: Cell<usize>,
+    /// See [`switch::overhang`].
+    overhang: usize,
     running: Cell<bool>,
     held_bytes: Cell<usize>,
     deepest: Cell<usize>,
@@ -62,7 +62,7 @@ impl Stacks {
             layout,
             arena: RefCell::new(Arena::new(layout)),
             run_stack: Cell::new(None),
-            overhang: Cell::new(0),
+            overhang: switch::overhang()?,
             running: Cell::new(false),
             held_bytes: Cell::new(0),
             deepest: Cell::new(0),
@@ -106,12 +106,7 @@ impl Stacks {
     }
 
     fn take(&self) -> Result<(StackId, Span), StartError> {
-        let (stack, span) = self.arena.borrow_mut().take()?;
-        if self.overhang.get() == 0 {
-            // SAFETY: the stack was free.
-            self.overhang.set(unsafe { switch::overhang(span) });
-        }
-        Ok((stack, span))
+        self.arena.borrow_mut().take()
     }
 
     /// Runs the fiber until it suspends, or until it ends and gives its result.
@@ -151,7 +146,7 @@ impl Stacks {
             // It suspended from a stack of its own making, so any of ours may be live.
             return self.layout.usable;
         }
-        let live = (span.base - mark + self.overhang.get()).min(self.layout.usable);
+        let live = (span.base - mark + self.overhang).min(self.layout.usable);
         self.deepest.set(self.deepest.get().max(live));
         live
     }

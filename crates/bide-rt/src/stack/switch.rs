@@ -5,11 +5,11 @@ use std::hint::black_box;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
-use std::{ptr, slice, thread};
+use std::{io, ptr, slice, thread};
 
 use corosensei::{CoroutineResult, Yielder};
 
-use super::arena::Span;
+use super::arena::{Arena, Layout, Span};
 use super::hooks;
 
 /// corosensei refuses a closure of over 1 KiB, and a packed stack would save a large one twice.
@@ -92,31 +92,33 @@ pub(crate) fn suspend() {
 /// corosensei does not give out the stack pointer, and the distance depends on the target and the
 /// build. So it is measured once: paint a stack, suspend on it, and find the lowest word written.
 /// Whatever else writes there (a finished call, a signal) can only make the answer larger.
-///
-/// # Safety
-/// Nothing else may be using `scratch`.
-pub(super) unsafe fn overhang(scratch: Span) -> usize {
+pub(super) fn overhang() -> io::Result<usize> {
     const PAINT: u128 = u128::from_ne_bytes([0xA5; 16]);
-    const PAINTED_BYTES: usize = 16 << 10;
+    const PAINTED_BYTES: usize = 64 << 10;
     static OVERHANG: OnceLock<usize> = OnceLock::new();
 
-    *OVERHANG.get_or_init(|| {
-        let bottom = scratch.base - PAINTED_BYTES;
-        let words = ptr::with_exposed_provenance_mut::<u128>(bottom);
-        let count = PAINTED_BYTES / size_of::<u128>();
-        // SAFETY: every stack is this large, and this one is ours. Nothing runs on it while it is
-        // painted or read, and the volatile reads take whatever the machine left there.
-        unsafe {
-            slice::from_raw_parts_mut(words, count).fill(PAINT);
-            let mut probe = Coroutine::new(scratch, suspend);
-            let Stop::Suspended(mark) = probe.resume() else {
-                unreachable!("the probe suspends")
-            };
-            let clean = (0..count)
-                .take_while(|&nth| words.add(nth).read_volatile() == PAINT)
-                .count();
-            probe.resume();
-            mark - (bottom + clean * size_of::<u128>())
-        }
-    })
+    if let Some(&measured) = OVERHANG.get() {
+        return Ok(measured);
+    }
+    let mut arena = Arena::new(Layout::new(PAINTED_BYTES)?);
+    let (stack, span) = arena.take().map_err(io::Error::other)?;
+    let bottom = span.base - PAINTED_BYTES;
+    let words = ptr::with_exposed_provenance_mut::<u128>(bottom);
+    let count = PAINTED_BYTES / size_of::<u128>();
+    // SAFETY: the stack is ours and this large. Nothing runs on it while it is painted or read, the
+    // volatile reads take whatever the machine left there, and the probe ends before it goes back.
+    let measured = unsafe {
+        slice::from_raw_parts_mut(words, count).fill(PAINT);
+        let mut probe = Coroutine::new(span, suspend);
+        let Stop::Suspended(mark) = probe.resume() else {
+            unreachable!("the probe suspends")
+        };
+        let clean = (0..count)
+            .take_while(|&nth| words.add(nth).read_volatile() == PAINT)
+            .count();
+        probe.resume();
+        arena.give_back(stack);
+        mark - (bottom + clean * size_of::<u128>())
+    };
+    Ok(*OVERHANG.get_or_init(|| measured))
 }

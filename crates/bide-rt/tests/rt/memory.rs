@@ -108,6 +108,29 @@ fn a_loop_that_goes_idle_gives_back_a_bursts_stacks_and_then_rests() {
 }
 
 #[test]
+#[cfg(target_env = "gnu")]
+fn the_heap_comes_back_after_a_burst_even_under_a_survivor() {
+    alone(|| {
+        let (host, before) = (Host::new(Stack::Packed), memory());
+        (0..50_000).for_each(|_| drop(host.start(|| sleep(ms(1)))));
+        host.start(|| sleep(HOUR));
+        assert!(memory() > before + 25 * MIB);
+        (0..4).for_each(|_| host.advance(ms(300)));
+        assert!(memory() < before + 6 * MIB);
+    });
+}
+
+#[test]
+fn a_shallow_task_is_not_reported_as_deep() {
+    alone(|| {
+        let host = Host::new(Stack::Private);
+        host.start(|| sleep(HOUR));
+        (0..2).for_each(|_| host.runtime.advance(ms(300)));
+        assert!(host.runtime.stats().deepest_stack <= 8 << 10);
+    });
+}
+
+#[test]
 fn a_source_that_is_never_ready_does_not_collect_handles() {
     alone(|| {
         let host = Host::new(Stack::Private);
