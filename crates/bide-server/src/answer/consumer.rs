@@ -12,7 +12,7 @@ use crate::exchange::Exchange;
 use crate::request::body::{Gathered, poll_piece, pull};
 use crate::{Answer, BodyError, Error, Event, IntoAnswer, Request};
 
-const DEFAULT_WHOLE_CAP: u64 = 1 << 20;
+pub(crate) const DEFAULT_WHOLE_CAP: u64 = 1 << 20;
 
 type OnPiece = dyn FnMut(&Request<'_>, Option<Bytes>) -> Option<Answer>;
 

@@ -1,8 +1,13 @@
 //! The request, as a handler sees it.
 
 pub(crate) mod body;
+mod content;
+mod cookies;
 pub(crate) mod done;
+pub(crate) mod form;
 pub(crate) mod inbox;
+#[cfg(feature = "json")]
+mod json;
 pub(crate) mod path;
 mod query;
 pub(crate) mod route;

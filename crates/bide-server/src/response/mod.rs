@@ -1,7 +1,11 @@
 //! The response, as a handler builds it.
 
 pub(crate) mod body;
+pub(crate) mod cookie;
+#[cfg(feature = "json")]
+mod json;
 pub(crate) mod outbox;
+mod redirect;
 pub(crate) mod upgrade;
 
 use std::cell::RefCell;
@@ -56,8 +60,8 @@ pub(crate) struct Parts {
     /// The error that this response stands for.
     error: Option<Error>,
     reported: bool,
-    /// A header that was refused, which spoils the response.
-    flaw: Option<InvalidField>,
+    /// A header or body that could not be made, which spoils the response.
+    flaw: Option<Error>,
 }
 
 impl Response {
@@ -175,9 +179,9 @@ impl Response {
     }
 
     #[inline]
-    fn note(&mut self, outcome: Result<(), InvalidField>) {
+    fn note(&mut self, outcome: Result<(), impl Into<Error>>) {
         if let Err(flaw) = outcome {
-            self.0.flaw.get_or_insert(flaw);
+            self.0.flaw.get_or_insert(flaw.into());
         }
     }
 
@@ -262,8 +266,8 @@ impl Response {
             req.report(error);
         }
         self.0.reported = true;
-        if let Some(flaw) = self.0.flaw {
-            *self = Error::from(flaw).into();
+        if let Some(flaw) = self.0.flaw.take() {
+            *self = flaw.into();
             self.report_trouble(req);
         }
     }
