@@ -7,8 +7,8 @@ use std::rc::Rc;
 use bide_rt::embed::{Settings, StartError};
 use bide_rt::{Drain, WaitList, first_ready, sleep, spawn, with_deadline};
 
-use crate::host::{HOUR, Host, Stack, at_depth, ms};
-use crate::processes::alone;
+use crate::host::{HOUR, Host, Stack, at_depth, ms, simulated};
+use crate::processes::{alone, set_limit};
 
 const MIB: usize = 1 << 20;
 
@@ -140,5 +140,39 @@ fn a_source_that_is_never_ready_does_not_collect_handles() {
             memory().saturating_sub(before)
         });
         assert!(host.finish(&task) < 2 * MIB);
+    });
+}
+
+#[test]
+fn a_failed_stack_allocation_is_an_error_and_service_returns() {
+    alone(|| {
+        set_limit(libc::RLIMIT_AS as _, 4 << 30);
+        let settings = Settings {
+            stack_bytes: 16 << 20,
+            max_waiters: Some(usize::MAX),
+            ..simulated()
+        };
+        let host = Host::with(Stack::Private, settings);
+        let refusal = (0..1000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
+        assert!(
+            matches!(refusal, Some(StartError::NoStack(_))),
+            "{refusal:?}"
+        );
+        host.advance(ms(1));
+        assert_eq!(host.start(|| 1).result(), Some(1));
+    });
+}
+
+#[test]
+fn the_default_cap_follows_a_limit_on_address_space() {
+    alone(|| {
+        set_limit(libc::RLIMIT_AS as _, 4 << 30);
+        let host = Host::new(Stack::Private);
+        let refusal =
+            (0..10_000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
+        assert!(
+            matches!(refusal, Some(StartError::TooManyWaiters)),
+            "{refusal:?}"
+        );
     });
 }

@@ -2,13 +2,11 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
-use std::rc::Rc;
 use std::{env, thread};
 
-use bide_rt::embed::{Settings, StartError};
 use bide_rt::sleep;
 
-use crate::host::{Host, Stack, at_depth, ms, simulated};
+use crate::host::{Host, Stack, at_depth, ms};
 
 /// Runs the calling test again in a child process, where it calls `body` and gives `None`.
 fn in_child(body: impl FnOnce()) -> Option<Output> {
@@ -37,7 +35,7 @@ pub(crate) fn alone(body: impl FnOnce()) {
     }
 }
 
-fn set_limit(resource: u8, value: libc::rlim_t) {
+pub(crate) fn set_limit(resource: u8, value: libc::rlim_t) {
     let limit = libc::rlimit {
         rlim_cur: value,
         rlim_max: value,
@@ -131,41 +129,5 @@ fn a_signal_ends_a_poll_without_an_error() {
             stop.send(()).unwrap();
             polled.unwrap();
         });
-    });
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_failed_stack_allocation_is_an_error_and_service_returns() {
-    alone(|| {
-        set_limit(libc::RLIMIT_AS as _, 4 << 30);
-        let settings = Settings {
-            stack_bytes: 16 << 20,
-            max_waiters: Some(usize::MAX),
-            ..simulated()
-        };
-        let host = Host::with(Stack::Private, settings);
-        let refusal = (0..1000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
-        assert!(
-            matches!(refusal, Some(StartError::NoStack(_))),
-            "{refusal:?}"
-        );
-        host.advance(ms(1));
-        assert_eq!(host.start(|| 1).result(), Some(1));
-    });
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn the_default_cap_follows_a_limit_on_address_space() {
-    alone(|| {
-        set_limit(libc::RLIMIT_AS as _, 4 << 30);
-        let host = Host::new(Stack::Private);
-        let refusal =
-            (0..10_000).find_map(|_| host.try_start(Rc::default(), || sleep(ms(1))).err());
-        assert!(
-            matches!(refusal, Some(StartError::TooManyWaiters)),
-            "{refusal:?}"
-        );
     });
 }
