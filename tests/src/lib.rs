@@ -1,12 +1,14 @@
 //! What black-box tests of Bide have in common: a server on loopback, and a client for it.
 
 mod client;
+mod process;
 mod server;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use process::Process;
 pub use server::TestServer;
 
 /// How long a test waits for something that should happen at once. It is long so that a loaded

@@ -286,3 +286,123 @@ fn stack_size(bytes: &usize) -> Parsed<()> {
         Err("a size from 32KiB to 1GiB")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variable: &str, value: &str) -> Result<Config, ServeError> {
+        let mut config = Config::default();
+        let unknown = config.read([(format!("{PREFIX}{variable}").into(), value.into())])?;
+        assert_eq!(unknown, [""; 0]);
+        Ok(config)
+    }
+
+    #[test]
+    fn the_defaults_are_the_documented_ones() {
+        let config = Config::default();
+        assert_eq!((config.host.as_str(), config.port), ("127.0.0.1", 8080));
+        assert_eq!(
+            (config.max_head_bytes, config.max_target_bytes),
+            (16 << 10, 8 << 10)
+        );
+        assert_eq!(
+            (
+                config.max_headers,
+                config.max_body_bytes,
+                config.min_transfer_rate
+            ),
+            (100, 32 << 20, 256)
+        );
+        let times = [
+            config.head_timeout,
+            config.idle_timeout,
+            config.stall_timeout,
+            config.linger_timeout,
+            config.drain_timeout,
+        ];
+        assert_eq!(times.map(|time| time.as_secs()), [30, 75, 60, 5, 10]);
+        assert_eq!(
+            (
+                config.resolver_threads,
+                config.blocking_threads,
+                config.blocking_queue
+            ),
+            (8, 32, 1024)
+        );
+        config.check().unwrap();
+    }
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        for (text, bytes) in [
+            ("1024", 1024),
+            (" 1_000 ", 1000),
+            ("64k", 64 << 10),
+            ("32 MiB", 32 << 20),
+            ("2MB", 2_000_000),
+            ("1.5Gi", 3 << 29),
+        ] {
+            assert_eq!(
+                read("MAX_BODY_BYTES", text).unwrap().max_body_bytes,
+                bytes,
+                "{text}"
+            );
+        }
+        for text in [
+            "-1",
+            "1.5",
+            "1,000",
+            "1e6",
+            "MiB",
+            "99999999999TiB",
+            "-1.5k",
+        ] {
+            assert!(read("MAX_BODY_BYTES", text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_need_their_unit() {
+        for (text, millis) in [
+            ("250ms", 250),
+            ("30s", 30_000),
+            ("0.5 s", 500),
+            ("2m", 120_000),
+            ("1H", 3_600_000),
+            ("0", 0),
+        ] {
+            assert_eq!(
+                read("DRAIN_TIMEOUT", text)
+                    .unwrap()
+                    .drain_timeout
+                    .as_millis(),
+                millis,
+                "{text}"
+            );
+        }
+        let error = read("DRAIN_TIMEOUT", "30").unwrap_err().to_string();
+        assert_eq!(
+            error,
+            r#"BIDE_HTTP_DRAIN_TIMEOUT is "30", and must be a time with its unit, such as 500ms, 30s or 2m"#
+        );
+    }
+
+    #[test]
+    fn hosts_are_names_or_addresses() {
+        for (text, host) in [
+            ("localhost", "localhost"),
+            ("0.0.0.0", "0.0.0.0"),
+            ("::", "::"),
+            ("[::1]", "::1"),
+        ] {
+            assert_eq!(read("HOST", text).unwrap().host, host);
+        }
+        assert!(read("HOST", "localhost:80").is_err());
+    }
+
+    #[test]
+    fn an_empty_variable_is_not_set() {
+        assert_eq!(read("PORT", "").unwrap().port, 8080);
+    }
+}

@@ -97,8 +97,9 @@ impl<'t> Reactor<'t> {
 fn readiness(event: &mio::event::Event) -> Readiness {
     Readiness {
         readable: event.is_readable(),
-        writable: event.is_writable(),
+        writable: event.is_writable() || event.is_write_closed(),
         half_closed: event.is_read_closed(),
-        broken: event.is_error() || event.is_write_closed(),
+        // A hang-up is not enough: a Unix client that closes leaves its requests to be read.
+        broken: event.is_error(),
     }
 }
