@@ -3,6 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod accept_encoding;
+#[cfg(any(feature = "router", feature = "middleware"))]
+mod layer;
+#[cfg(feature = "router")]
+mod router;
 
 pub use bide_proto::{Fields, InvalidField, Refusal};
 pub use bide_rt::sync;
@@ -17,3 +21,8 @@ pub use bytes::Bytes;
 pub use http::{Method, StatusCode, Version};
 #[cfg(feature = "tls")]
 pub use rustls;
+
+#[cfg(any(feature = "router", feature = "middleware"))]
+pub use self::layer::{HeldNext, Layer, Layered, Next, WaitingNext};
+#[cfg(feature = "router")]
+pub use self::router::{FrozenRouter, HostMux, Rejected, RouteError, RouteInfo, Router};

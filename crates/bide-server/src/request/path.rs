@@ -54,6 +54,20 @@ impl<'a> Segments<'a> {
     pub fn remainder(&self) -> Option<&'a [u8]> {
         self.rest
     }
+
+    /// These segments, or the one empty segment of the path `/` if none remain.
+    #[inline]
+    #[must_use]
+    pub fn or_root(mut self) -> Self {
+        self.rest.get_or_insert_default();
+        self
+    }
+
+    #[inline]
+    pub(super) fn after(mut self, count: usize) -> Self {
+        self.by_ref().take(count).for_each(drop);
+        self
+    }
 }
 
 impl<'a> Iterator for Segments<'a> {

@@ -11,10 +11,10 @@ use crate::{Error, Request, Segments};
 ///
 /// A router makes one for each route when it is built, and [sets](Request::set_route) it on each
 /// request that matches, which costs no allocation. Clones are cheap.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Route(Rc<Shape>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 struct Shape {
     pattern: Box<str>,
     captures: Box<[Capture]>,
@@ -32,6 +32,21 @@ pub struct Capture {
     pub tail: bool,
 }
 
+impl Capture {
+    /// The decoded bytes that it takes from `segments`.
+    #[inline]
+    #[must_use]
+    pub fn value<'a>(&self, segments: Segments<'a>) -> &'a [u8] {
+        let mut rest = segments.after(self.segment);
+        let value = if self.tail {
+            rest.remainder()
+        } else {
+            rest.next()
+        };
+        value.unwrap_or_default()
+    }
+}
+
 impl Route {
     /// A route whose handler is mounted under the first `mount_depth` segments of the path.
     #[must_use]
@@ -44,18 +59,21 @@ impl Route {
     }
 
     /// The pattern, such as `/users/{id}`.
+    #[inline]
     #[must_use]
     pub fn pattern(&self) -> &str {
         &self.0.pattern
     }
 
     /// The captures, from left to right.
+    #[inline]
     #[must_use]
     pub fn captures(&self) -> &[Capture] {
         &self.0.captures
     }
 
     /// How many segments of the path lead to the mounted handler.
+    #[inline]
     #[must_use]
     pub fn mount_depth(&self) -> usize {
         self.0.mount_depth
@@ -83,7 +101,8 @@ impl<'a> Request<'a> {
     #[inline]
     #[must_use]
     pub fn mounted_segments(&self) -> Segments<'a> {
-        self.segments_from(self.route().map_or(0, |route| route.mount_depth()))
+        let depth = self.route().map_or(0, |route| route.mount_depth());
+        self.segments().after(depth)
     }
 
     /// The decoded value of the route's capture called `name`.
@@ -110,14 +129,8 @@ impl<'a> Request<'a> {
         let capture = route
             .captures()
             .iter()
-            .find(|capture| &*capture.name == name)?;
-        let mut segments = self.segments_from(capture.segment);
-        let value = if capture.tail {
-            segments.remainder()
-        } else {
-            segments.next()
-        };
-        str::from_utf8(value.unwrap_or_default()).ok()
+            .rfind(|capture| &*capture.name == name)?;
+        str::from_utf8(capture.value(self.segments())).ok()
     }
 
     /// The capture called `name` as a `T`.
@@ -132,12 +145,5 @@ impl<'a> Request<'a> {
     #[track_caller]
     pub fn parse_param<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Error> {
         parse_named("path parameter", name, self.param(name))
-    }
-
-    #[inline]
-    fn segments_from(&self, first: usize) -> Segments<'a> {
-        let mut segments = self.segments();
-        segments.by_ref().take(first).for_each(drop);
-        segments
     }
 }

@@ -1,0 +1,231 @@
+//! The finished router, and the dispatch of a request.
+
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+
+use super::entry::{Entry, Onion, RouteInfo, Target};
+use super::miss::{Allow, Fallbacks, Misses, refuse};
+use super::pattern::{Pattern, has_dot_segment, route_under};
+use super::tree::{EntryId, Node, Search};
+use super::{RouteError, Router};
+use crate::{Answer, Handler, Request, Route, Segments};
+
+/// A [`Router`] that can no longer change: the handler to serve or to mount. Clones are cheap.
+#[derive(Clone)]
+pub struct FrozenRouter(Rc<Table>);
+
+struct Table {
+    tree: Rc<Node>,
+    /// One for each entry.
+    endpoints: Vec<Endpoint>,
+    misses: Misses,
+    entries: Vec<Entry>,
+    fallbacks: Fallbacks,
+    onion: Onion,
+    layer_count: usize,
+}
+
+enum Endpoint {
+    Route(Destination),
+    Misses(Misses),
+}
+
+struct Destination {
+    route: Route,
+    /// The handler inside all its layers.
+    chain: Rc<dyn Handler>,
+    /// The last outer route that this one was reached under, and the two joined.
+    joined: Cell<Option<(Route, Route)>>,
+}
+
+impl FrozenRouter {
+    pub(super) fn new(router: Router) -> Self {
+        let Router {
+            mut entries,
+            tree,
+            layers,
+            layer_count,
+            fallbacks,
+            ..
+        } = router;
+        let (tree, layers) = (Rc::new(tree), Rc::new(layers));
+        let mut onion = Onion::default();
+        onion.enclose(&layers);
+        for entry in &mut entries {
+            entry.onion.enclose(&layers);
+            if let Target::Misses(own) = &mut entry.target {
+                own.inherit(&fallbacks);
+            }
+        }
+        let allow = Rc::new(Allow::new(tree.clone(), &entries));
+        let endpoint = |entry: &Entry| match &entry.target {
+            Target::Route(_, handler) | Target::Mount(handler) => Endpoint::Route(Destination {
+                route: entry.pattern.to_route(),
+                chain: entry.onion.around(handler.clone()),
+                joined: Cell::new(None),
+            }),
+            Target::Misses(own) => Endpoint::Misses(Misses::new(own, &entry.onion, &allow)),
+        };
+        Self(Rc::new(Table {
+            tree,
+            endpoints: entries.iter().map(endpoint).collect(),
+            misses: Misses::new(&fallbacks, &onion, &allow),
+            entries,
+            fallbacks,
+            onion,
+            layer_count,
+        }))
+    }
+
+    /// The routes and mounted handlers in the order that they were added, those of mounted routers
+    /// among them.
+    pub fn routes(&self) -> impl Iterator<Item = RouteInfo<'_>> {
+        self.0
+            .entries
+            .iter()
+            .filter(|entry| entry.is_route())
+            .map(Entry::info)
+    }
+
+    /// How many [routes](Self::routes) there are.
+    #[must_use]
+    pub fn route_count(&self) -> usize {
+        self.routes().count()
+    }
+
+    /// How many layers there are, those of mounted routers among them.
+    #[must_use]
+    pub fn layer_count(&self) -> usize {
+        self.0.layer_count
+    }
+
+    /// The entries that stand for this router in one that mounts it at `prefix`.
+    pub(super) fn entries_under(&self, prefix: &Pattern) -> Result<Vec<Entry>, RouteError> {
+        let Table {
+            entries,
+            fallbacks,
+            onion,
+            ..
+        } = &*self.0;
+        let leaves_misses = !entries.iter().any(|entry| entry.pattern.is_root_prefix());
+        let misses = leaves_misses.then(|| Entry {
+            pattern: prefix.clone(),
+            target: Target::Misses(fallbacks.clone()),
+            onion: onion.clone(),
+        });
+        let moved = entries.iter().map(|entry| {
+            Ok(Entry {
+                pattern: entry.pattern.under(prefix)?,
+                ..entry.clone()
+            })
+        });
+        misses.map(Ok).into_iter().chain(moved).collect()
+    }
+}
+
+impl Handler for FrozenRouter {
+    fn handle(&self, req: &Request<'_>) -> Answer {
+        let table = &*self.0;
+        let path = req.path();
+        if !path.starts_with('/') {
+            // `OPTIONS *` asks about the whole server, and CONNECT names no path.
+            return table.misses.answer(req, path == "*");
+        }
+        let needs_care = path
+            .bytes()
+            .fold(false, |seen, byte| seen | matches!(byte, b'%' | b'.'));
+        if needs_care && req.segments().any(has_dot_segment) {
+            return refuse(
+                req,
+                &table.onion,
+                "the path has `.` or `..` as a segment".into(),
+            );
+        }
+        let method = req.method();
+        let mut search = Search::new(&method);
+        let Some(id) = search.find(&table.tree, routed_segments(req)) else {
+            return table.misses.answer(req, search.path_is_known);
+        };
+        let destination = match &table.endpoints[id] {
+            Endpoint::Route(destination) => destination,
+            Endpoint::Misses(misses) => return misses.answer(req, search.path_is_known),
+        };
+        if needs_care && let Some(reason) = table.flaw_in_captures(req, id, &destination.route) {
+            return refuse(req, &table.entries[id].onion, reason);
+        }
+        req.set_route(Some(destination.route_for(req)));
+        destination.chain.handle(req)
+    }
+}
+
+impl Misses {
+    fn answer(&self, req: &Request<'_>, path_is_known: bool) -> Answer {
+        let chain = if path_is_known {
+            &self.unknown_method
+        } else {
+            &self.unknown_path
+        };
+        chain.handle(req)
+    }
+}
+
+impl Table {
+    /// What makes a decoded capture unfit to be a parameter.
+    fn flaw_in_captures(&self, req: &Request<'_>, id: EntryId, route: &Route) -> Option<String> {
+        if !req.path().contains('%') {
+            return None;
+        }
+        route.captures().iter().find_map(|capture| {
+            let value = capture.value(req.mounted_segments());
+            // A tail is one string, in which a slash that was encoded looks like any other. It
+            // must not spell a path that would have gone elsewhere.
+            let leads_elsewhere = || {
+                let before = req.mounted_segments().take(capture.segment);
+                let respelled = before.chain(value.split(|&byte| byte == b'/'));
+                Search::new(&req.method()).find(&self.tree, respelled) != Some(id)
+            };
+            let flaw = if str::from_utf8(value).is_err() {
+                "it is not UTF-8"
+            } else if capture.tail && leads_elsewhere() {
+                "an encoded slash makes it ambiguous"
+            } else {
+                return None;
+            };
+            Some(format!("bad path parameter `{}`: {flaw}", capture.name))
+        })
+    }
+}
+
+impl Destination {
+    /// The route to note on `req`, which may have come through a handler that hid this router from
+    /// the one that mounted it.
+    #[inline]
+    fn route_for(&self, req: &Request<'_>) -> Route {
+        let Some(outer) = req.route().filter(|outer| outer.mount_depth() > 0) else {
+            return self.route.clone();
+        };
+        let joined = match self.joined.take() {
+            Some((last, joined)) if last == outer => joined,
+            _ => route_under(&outer, &self.route),
+        };
+        self.joined.set(Some((outer, joined.clone())));
+        joined
+    }
+}
+
+/// The segments for a router to match. The bare prefix of its mount counts as `/`.
+#[inline]
+pub(super) fn routed_segments<'a>(req: &Request<'a>) -> Segments<'a> {
+    req.mounted_segments().or_root()
+}
+
+impl fmt::Debug for FrozenRouter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let routes: Vec<_> = self.routes().map(|route| route.to_string()).collect();
+        f.debug_struct("FrozenRouter")
+            .field("routes", &routes)
+            .field("layers", &self.layer_count())
+            .finish()
+    }
+}
