@@ -9,13 +9,13 @@ mod layer;
 mod router;
 
 pub use bide_proto::{Fields, InvalidField, Refusal};
-pub use bide_rt::sync;
 pub use bide_rt::{
     AllBranches, BlockingError, Drain, JoinError, JoinHandle, RaceBranches, Ready, RemoteResume,
     ResolveError, Resume, WaitError, WaitList, Waiter, all, around_waits, blocking, defer_close,
     first_ready, is_draining, now, race, resolve, sleep, spawn, wait, wait_for_drain, wait_remote,
     waiters, with_deadline, yield_now,
 };
+pub use bide_rt::{net, sync};
 pub use bide_server::*;
 pub use bytes::Bytes;
 pub use http::{Method, StatusCode, Version};

@@ -24,6 +24,7 @@
 #![deny(unsafe_code)]
 
 pub mod embed;
+pub mod net;
 pub mod sync;
 
 mod blocking;

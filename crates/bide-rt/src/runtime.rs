@@ -112,7 +112,7 @@ impl Runtime {
             match event.token() {
                 WAKE_UP => scheduler.inbox.acknowledge(),
                 token if token.0 & RUNTIME_BIT == 0 => io(event),
-                _ => {}
+                _ => scheduler.sources.wake(event),
             }
         }
         drop(poller);

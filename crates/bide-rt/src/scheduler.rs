@@ -15,6 +15,7 @@ use crate::blocking::BlockingJobs;
 use crate::clock::Clock;
 use crate::embed::{Notice, Settings, StartError, panic_message};
 use crate::inbox::{Inbox, Message};
+use crate::net::source::Sources;
 use crate::poller::WAKE_UP;
 use crate::ready::Watchers;
 use crate::resolve::Resolver;
@@ -46,6 +47,7 @@ pub(crate) struct Scheduler {
     pub(crate) draining: Cell<bool>,
     pub(crate) drain_watchers: Watchers,
     pub(crate) signals: Signals,
+    pub(crate) sources: Sources,
     pub(crate) polls: Cell<u64>,
     tasks: RefCell<Table<Rc<Task>>>,
     max_tasks: usize,
@@ -84,6 +86,7 @@ impl Scheduler {
             draining: Cell::new(false),
             drain_watchers: Watchers::default(),
             signals: Signals::new(),
+            sources: Sources::default(),
             polls: Cell::new(0),
             tasks: RefCell::new(Table::new()),
             peak_tasks: Cell::new(0),

@@ -1,8 +1,10 @@
 //! The crate's syscalls, apart from the signal handling in `stack::overflow`.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_short};
+use std::io::IoSlice;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::{io, iter, mem, ptr};
 
 pub(crate) fn check(status: c_int) -> io::Result<c_int> {
@@ -210,6 +212,32 @@ pub(crate) fn getaddrinfo(host: &CStr) -> Result<Vec<IpAddr>, c_int> {
         libc::freeaddrinfo(first);
         Ok(addresses)
     }
+}
+
+/// Whether `fd` has one of `poll`'s `events` now, or has hung up or failed.
+pub(crate) fn has_events(fd: BorrowedFd<'_>, events: c_short) -> bool {
+    let mut entry = libc::pollfd {
+        fd: fd.as_raw_fd(),
+        events,
+        revents: 0,
+    };
+    // With one descriptor, only a signal or a passing lack of memory can fail the call.
+    // SAFETY: the pointer is to one live entry.
+    while unsafe { libc::poll(&raw mut entry, 1, 0) } == -1 {}
+    entry.revents != 0
+}
+
+/// `writev` for a socket, without the `SIGPIPE`.
+pub(crate) fn send_vectored(socket: BorrowedFd<'_>, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+    /// Linux, macOS and the BSDs refuse a longer list.
+    const IOV_MAX: usize = 1024;
+    // SAFETY: all zeros is a message with no address, data or control part.
+    let mut message: libc::msghdr = unsafe { mem::zeroed() };
+    message.msg_iov = bufs.as_ptr().cast_mut().cast();
+    message.msg_iovlen = bufs.len().min(IOV_MAX) as _;
+    // SAFETY: `IoSlice` has the layout of `iovec`, and the call only reads the slices.
+    let sent = unsafe { libc::sendmsg(socket.as_raw_fd(), &raw const message, libc::MSG_NOSIGNAL) };
+    sent.try_into().map_err(|_| io::Error::last_os_error())
 }
 
 #[cfg(all(target_os = "linux", not(bide_portable)))]
