@@ -7,6 +7,10 @@ mod accept_encoding;
 mod layer;
 #[cfg(feature = "router")]
 mod router;
+pub mod sse;
+mod streaming;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 
 pub use bide_proto::{Fields, InvalidField, Refusal};
 pub use bide_rt::{
