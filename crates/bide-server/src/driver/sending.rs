@@ -81,7 +81,8 @@ impl Dialogue {
     ) -> Next {
         if sending.framing == Framing::Tunnel {
             self.feed(exchange, End::Complete, input, turn);
-            if exchange.open_inbox().wanted.get() && turn.supply == Supply::Readable {
+            // Read one piece ahead, or a coroutine that is kept busy would never find it ready.
+            if exchange.open_inbox().is_dry() && turn.supply == Supply::Readable {
                 return Next::Wait(Stage::Sending(sending), Need::Input);
             }
         }

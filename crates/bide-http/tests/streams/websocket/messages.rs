@@ -144,6 +144,22 @@ fn one_wait_serves_the_client_and_a_topic_even_in_mid_frame() {
 }
 
 #[test]
+fn a_source_that_is_always_ready_does_not_starve_the_client() {
+    let topic = Topic::new(1);
+    let busy = topic.subscribe();
+    topic.publish(());
+    let (host, client) = open(move |socket| {
+        while socket.recv_or(&[&busy])? == Some(Arrival::Ready(0)) {
+            sleep(SECOND)?;
+        }
+        Ok(socket.send(&Message::Text("heard".into()))?)
+    });
+    client.send(frame(TEXT, "stop"));
+    host.advance(29 * SECOND);
+    expect(&client, TEXT, "heard");
+}
+
+#[test]
 fn a_client_that_does_not_read_is_not_read_from() {
     let (_host, client) = open(echo);
     client.set_window(1024);
