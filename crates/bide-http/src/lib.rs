@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod accept_encoding;
+#[cfg(any(feature = "file", feature = "static"))]
+pub mod files;
 #[cfg(any(feature = "router", feature = "middleware"))]
 mod layer;
 #[cfg(feature = "router")]

@@ -186,7 +186,9 @@ impl Body {
 }
 
 impl Segment {
-    pub(crate) fn length(&self) -> u64 {
+    /// How many bytes it stands for.
+    #[must_use]
+    pub fn length(&self) -> u64 {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
             Self::File(_, range) => range.end.saturating_sub(range.start),

@@ -1,0 +1,19 @@
+//! Serves a folder: `cargo run --example serve_folder -- public`.
+
+use std::env;
+
+use bide_http::files::Files;
+use bide_http::{Error, Server};
+
+fn main() -> Result<(), Error> {
+    let folder = env::args_os()
+        .nth(1)
+        .ok_or_else(|| Error::other("name the folder to serve"))?;
+    let files = Files::open(folder)?
+        .precompressed()
+        .cache_control(|_path| Some("no-cache"));
+    Ok(Server::from_env()?
+        .drain_on_signals()
+        .on_event(|event| eprintln!("{event}"))
+        .serve(files)?)
+}

@@ -1,0 +1,157 @@
+//! Files that were served a moment ago.
+//!
+//! An entry saves the open and the read, never the check: each use first confirms that the path
+//! still leads to the same version. The whole cache is emptied soon after its first entry, which is
+//! all the eviction that it needs. That also keeps the check among names that the kernel has just
+//! used, frees a deleted file's space, and leaves an idle server holding nothing.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{fmt, mem, thread};
+
+use super::OpenFile;
+use super::miss::Miss;
+use super::origin::{Origin, Patience, Snapshot, Trail};
+use super::stamp::Stamp;
+use crate::Segment;
+
+const LIFETIME: Duration = Duration::from_secs(2);
+const DEFAULT_MAX_BYTES: usize = 32 << 20;
+/// Large files are kept as open descriptors, which connections need too.
+const MAX_DESCRIPTORS: usize = 16;
+/// An entry's headers, its slot in the table and its allocations' overhead, rounded up.
+const ENTRY_BYTES: usize = 512;
+
+#[derive(Clone)]
+pub(super) struct Cache {
+    table: Arc<Mutex<Table>>,
+    pub(super) max_bytes: usize,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: HashMap<Box<OsStr>, Entry>,
+    bytes: usize,
+    descriptors: usize,
+    /// A thread will empty the table.
+    expiring: bool,
+}
+
+struct Entry {
+    file: Arc<OpenFile>,
+    trail: Trail,
+    stamp: Stamp,
+}
+
+impl Cache {
+    pub(super) fn new() -> Self {
+        Self {
+            table: Arc::default(),
+            max_bytes: DEFAULT_MAX_BYTES,
+        }
+    }
+
+    /// A cache of the same size for a handler whose settings, and so headers, are about to change.
+    pub(super) fn emptied(&self) -> Self {
+        Self {
+            table: Arc::default(),
+            ..*self
+        }
+    }
+
+    /// The file that `path` leads to now. One that has to be loaded is completed by `describe`.
+    pub(super) fn fetch(
+        &self,
+        origin: &Origin,
+        path: &Path,
+        patience: Patience,
+        describe: impl FnOnce(Snapshot) -> OpenFile,
+    ) -> Result<Arc<OpenFile>, Miss> {
+        if let Some(file) = lock(&self.table).current(path.as_os_str()) {
+            return Ok(file);
+        }
+        let snapshot = origin.load(path, patience)?;
+        let (stamp, cacheable) = (snapshot.stamp, snapshot.cacheable);
+        let file = Arc::new(describe(snapshot));
+        if cacheable {
+            let (file, trail) = (file.clone(), origin.trail(path));
+            self.keep(path.as_os_str(), Entry { file, trail, stamp });
+        }
+        Ok(file)
+    }
+
+    fn keep(&self, path: &OsStr, entry: Entry) {
+        let mut table = lock(&self.table);
+        table.remove(path);
+        let bytes = table.bytes + entry.bytes();
+        let descriptors = table.descriptors + entry.descriptors();
+        if bytes > self.max_bytes || descriptors > MAX_DESCRIPTORS {
+            return;
+        }
+        table.expiring = table.expiring || self.start_expiry();
+        if table.expiring {
+            (table.bytes, table.descriptors) = (bytes, descriptors);
+            table.entries.insert(path.into(), entry);
+        }
+    }
+
+    /// It takes a thread and not a task, because closing a deleted file can wait for the disk.
+    fn start_expiry(&self) -> bool {
+        let table = Arc::downgrade(&self.table);
+        let expire = move || {
+            thread::sleep(LIFETIME);
+            // The entries are dropped after the lock is.
+            drop(table.upgrade().map(|table| mem::take(&mut *lock(&table))));
+        };
+        let builder = thread::Builder::new().name("bide-file-cache".to_owned());
+        builder.spawn(expire).is_ok()
+    }
+}
+
+impl Table {
+    fn current(&mut self, path: &OsStr) -> Option<Arc<OpenFile>> {
+        let entry = self.entries.get(path)?;
+        if entry.trail.leads_to(entry.stamp) {
+            return Some(entry.file.clone());
+        }
+        self.remove(path);
+        None
+    }
+
+    fn remove(&mut self, path: &OsStr) {
+        if let Some(entry) = self.entries.remove(path) {
+            self.bytes -= entry.bytes();
+            self.descriptors -= entry.descriptors();
+        }
+    }
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        let content = match self.file.content() {
+            Segment::Bytes(bytes) => bytes.len(),
+            Segment::File(..) => 0,
+        };
+        ENTRY_BYTES + 2 * self.trail.len() + content
+    }
+
+    fn descriptors(&self) -> usize {
+        matches!(self.file.content(), Segment::File(..)).into()
+    }
+}
+
+fn lock(table: &Mutex<Table>) -> MutexGuard<'_, Table> {
+    table.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for Cache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cache")
+            .field("bytes", &lock(&self.table).bytes)
+            .field("max_bytes", &self.max_bytes)
+            .finish_non_exhaustive()
+    }
+}
