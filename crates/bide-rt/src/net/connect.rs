@@ -173,3 +173,15 @@ impl Error for ConnectError {
         Some(&self.cause)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::alternate_families;
+
+    #[test]
+    fn families_take_turns_and_keep_their_order() {
+        let parse = |list: &str| list.split(' ').map(|ip| ip.parse().unwrap()).collect();
+        let order = alternate_families(parse("::1 ::2 ::3 ::4 127.0.0.1 127.0.0.2"));
+        assert_eq!(order, parse("::1 127.0.0.1 ::2 127.0.0.2 ::3 ::4"));
+    }
+}
