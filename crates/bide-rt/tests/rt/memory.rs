@@ -13,7 +13,7 @@ use crate::processes::{alone, set_limit};
 const MIB: usize = 1 << 20;
 
 /// Resident anonymous memory and page tables.
-fn memory() -> usize {
+pub(crate) fn memory() -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let lines = status
         .lines()

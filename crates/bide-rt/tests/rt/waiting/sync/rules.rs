@@ -121,3 +121,23 @@ fn the_handles_cross_threads() {
     assert_eq!(moved.join().unwrap(), (Ok(Some(7)), true));
     assert_eq!(semaphore.available(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn those_who_give_up_leave_nothing_behind() {
+    use crate::memory::memory;
+
+    crate::processes::alone(|| {
+        for (kind, wait) in stuck_waits() {
+            let host = Host::new(STACK);
+            let task = host.start(move || while wait() == Some(ClientClosed) {});
+            let before = memory();
+            for _ in 0..30_000 {
+                host.close(&task);
+                host.runtime.run_ready();
+            }
+            assert_eq!(task.result(), None, "{kind}");
+            assert!(memory() < before + (512 << 10), "{kind}");
+        }
+    });
+}
