@@ -136,12 +136,14 @@ impl Answer {
 
 fn perform(work: Work, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
     let was_in_thunk = exchange.in_thunk.replace(matches!(work, Work::Thunk(_)));
-    let answer = match work {
-        Work::Thunk(thunk) => Answer::catching(|| (thunk.code)(req)).allow_waits(),
+    // This catches the panics of destructors too. One that ended the coroutine would leave the
+    // request without an answer for good.
+    let answer = Answer::catching(|| match work {
+        Work::Thunk(thunk) => (thunk.code)(req).allow_waits(),
         Work::Consume(consumer) => consumer.run_waiting(req, exchange),
         Work::Hold(register) => Hold::begin(register, req, exchange).wait(),
         Work::Plain(code) => Answer::plainly(|| code(req)),
-    };
+    });
     exchange.in_thunk.set(was_in_thunk);
     answer
 }

@@ -152,10 +152,11 @@ impl Dialogue {
         input: &mut &[u8],
         turn: &mut Turn<'_>,
     ) -> Next {
+        // A coroutine that has ended may have left a pull behind, with its stall clock running.
+        let need = self.supply_body(exchange, input, turn);
         if !exchange.on_coroutine.get() {
             return Next::Go(Stage::FRESH);
         }
-        let need = self.supply_body(exchange, input, turn);
         if self.link.presence.get() != Presence::Open {
             self.link.shared().runtime.interrupt(task);
         }

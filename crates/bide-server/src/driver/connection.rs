@@ -146,11 +146,18 @@ impl<T: Transport> Connection<T> {
                 Presence::Cut
             });
         }
+        let winding_up = phase >= Phase::ClosingIdle;
+        let was_resting = winding_up && self.dialogue.machine.is_idle() && turn.output.is_empty();
         if !self.lingering && self.converse(turn, buffer)? {
+            if winding_up && self.is_idle(turn) {
+                if was_resting {
+                    return self.close_idle();
+                }
+                // A response that began before the drain has only just left.
+                self.dialogue.machine.close();
+            }
             if self.dialogue.machine.is_closing() {
                 self.begin_linger(turn)?;
-            } else if phase >= Phase::ClosingIdle && self.is_idle(turn) {
-                return self.close_idle();
             }
         }
         if self.lingering {

@@ -36,8 +36,14 @@ pub(crate) const FIRST_SHELL_TOKEN: usize = 1 << 30;
 
 const DRAIN_ALARM: u64 = u64::MAX;
 
-/// How long the responses to waits that a drain has ended get to leave.
+/// How long the responses to waits that a drain has ended get to leave: a moment, and the
+/// time that the loop may need to write one to each connection.
 const LAST_CALL: Duration = Duration::from_millis(250);
+const LAST_CALL_A_CONNECTION: Duration = Duration::from_micros(100);
+
+/// A stop takes a turn for each coroutine and this many more, before it leaves behind those that
+/// keep waiting.
+const LAST_TURNS: usize = 16;
 
 /// A table of connections larger than this is given back once it has emptied.
 const RETAINED_SLOTS: usize = 1024;
@@ -185,7 +191,8 @@ impl<'h, T: Transport> Driver<'h, T> {
                     connections: self.connections.len(),
                 });
                 runtime.end_waits();
-                runtime.set_alarm(runtime.after(LAST_CALL), DRAIN_ALARM);
+                let last_call = LAST_CALL + LAST_CALL_A_CONNECTION * self.connections.len() as u32;
+                runtime.set_alarm(runtime.after(last_call), DRAIN_ALARM);
             }
             _ => phase.set(Phase::Stopped),
         }
@@ -208,6 +215,11 @@ impl<'h, T: Transport> Driver<'h, T> {
         self.connections
             .iter()
             .for_each(|(_, connection)| connection.wake());
-        self.turn();
+        for _ in 0..self.shared.runtime.tasks() + LAST_TURNS {
+            self.turn();
+            if !self.has_work() {
+                break;
+            }
+        }
     }
 }

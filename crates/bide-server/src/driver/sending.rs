@@ -23,8 +23,8 @@ pub(super) struct Sending {
     status: StatusCode,
     framing: Framing,
     queued: u64,
-    /// The end of a body of declared length, kept back until the source has ended well. Otherwise
-    /// a source that then failed, or had more, would have looked complete.
+    /// The end of a response of declared length, kept back until the source has ended well.
+    /// Otherwise a source that then failed, or had more, would have looked complete.
     last_byte: Option<u8>,
 }
 
@@ -63,12 +63,17 @@ impl Dialogue {
             self.machine = machine;
             turn.output.buffer.truncate(queued);
         })?;
+        // Where the body is declared empty, the response ends with its head.
+        let last_byte = turn
+            .output
+            .buffer
+            .pop_if(|_| self.machine.unsent() == Some(0));
         Ok(Box::new(Sending {
             source,
             status,
             framing,
             queued: 0,
-            last_byte: None,
+            last_byte,
         }))
     }
 
@@ -143,11 +148,11 @@ impl Dialogue {
         };
         self.machine
             .begin_piece(piece.len() as u64, &mut output.buffer)?;
+        sending.queued += piece.len() as u64;
         if self.machine.unsent() == Some(0) {
             sending.last_byte = Some(last_byte);
             piece.truncate(piece.len() - 1);
         }
-        sending.queued += piece.len() as u64;
         output.push(Segment::Bytes(piece));
         self.machine.end_piece(&mut output.buffer);
         Ok(())
@@ -158,10 +163,7 @@ impl Dialogue {
         sending: &mut Sending,
         turn: &mut Turn<'_>,
     ) -> Result<(), LengthMismatch> {
-        if let Some(last_byte) = sending.last_byte {
-            turn.output.buffer.push(last_byte);
-            sending.queued += 1;
-        }
+        turn.output.buffer.extend(sending.last_byte.take());
         self.machine.end_response(turn.now, &mut turn.output.buffer)
     }
 }
@@ -169,21 +171,21 @@ impl Dialogue {
 impl Sending {
     /// Hands the request's hooks to the output, and stops a source that is still running.
     pub(super) fn end(self, exchange: &Exchange, output: &mut Output, outcome: Outcome) {
-        output.mark(
-            exchange.state.hooks.take(),
-            self.status,
-            self.queued,
-            outcome,
-        );
+        let queued = self.queued.saturating_sub(self.last_byte.is_some().into());
+        output.mark(exchange.state.hooks.take(), self.status, queued, outcome);
         if let Source::Coroutine(outbox, _) = &self.source {
+            // For the coroutine, and for any task that it has given an upgraded stream to, a client
+            // that will hear no more is one that has left.
             outbox.abandoned.set(true);
+            if let Some(inbox) = exchange.inbox() {
+                inbox.finish(End::ClientClosed);
+            }
+            exchange.unpark();
             if outcome != Outcome::Written {
-                // For the coroutine, a client that will hear no more is one that has left.
                 exchange
                     .link
                     .presence
                     .update(|presence| presence.max(Presence::HalfClosed));
-                exchange.unpark();
                 self.source.interrupt(exchange);
             }
         }

@@ -19,6 +19,9 @@ use crate::{Counters, Handler, Server};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
+/// The clock ends after some centuries, and `Duration::MAX` must leave it room to go on.
+const LONGEST_ADVANCE: Duration = Duration::from_hours(10 * 366 * 24);
+
 /// A server for tests. Clones are the same server.
 ///
 /// When the last clone and the last client are dropped, the waits that remain are ended.
@@ -154,10 +157,10 @@ impl Host {
         }
     }
 
-    /// Moves the clock, and runs each timer on the way at its own time.
+    /// Moves the clock, by ten years at most, and runs each timer on the way at its own time.
     pub fn advance(&self, by: Duration) {
         let runtime = &self.0.shared.runtime;
-        let end = runtime.after(by);
+        let end = runtime.after(by.min(LONGEST_ADVANCE));
         self.run();
         while runtime.now() < end {
             let next = runtime.next_timer().map_or(end, |timer| timer.min(end));
