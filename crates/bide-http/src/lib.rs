@@ -2,11 +2,19 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(any(
+    feature = "static",
+    feature = "brotli",
+    feature = "gzip",
+    feature = "zstd"
+))]
 mod accept_encoding;
 #[cfg(any(feature = "file", feature = "static"))]
 pub mod files;
 #[cfg(any(feature = "router", feature = "middleware"))]
 mod layer;
+#[cfg(feature = "middleware")]
+pub mod middleware;
 #[cfg(feature = "router")]
 mod router;
 pub mod sse;
