@@ -38,7 +38,14 @@ pub fn wait_remote_as<T: Send + 'static>(
     kind: &'static str,
     register: impl FnOnce(RemoteResume<T>),
 ) -> Result<T, WaitError> {
-    let wait = Wait::begin(kind)?;
+    finish_remotely(&Wait::begin(kind)?, register)
+}
+
+/// The rest of a [`wait_remote`] that has begun.
+pub(crate) fn finish_remotely<T: Send + 'static>(
+    wait: &Wait,
+    register: impl FnOnce(RemoteResume<T>),
+) -> Result<T, WaitError> {
     let shared = share(&wait.task, register);
     wait.park()?;
     Ok(shared.take())
@@ -101,9 +108,7 @@ impl<T> Shared<T> {
         Some(self.slot()).filter(|slot| matches!(**slot, Slot::Waiting))
     }
 
-    fn decide(&self, mut slot: MutexGuard<'_, Slot<T>>, decision: Slot<T>) {
-        *slot = decision;
-        drop(slot);
+    fn announce(&self) {
         Scheduler::deliver(&self.inbox, Message::Settled(self.task));
     }
 }
@@ -152,11 +157,21 @@ impl<T> RemoteResume<T> {
     /// # Errors
     /// Hands `value` back if the wait is over. Otherwise the wait is certain to return it.
     pub fn try_resume(&self, value: T) -> Result<(), T> {
-        let Some(slot) = self.0.undecided() else {
+        self.decide(value).inspect(|()| self.announce())
+    }
+
+    /// The half of [`try_resume`](Self::try_resume) that makes no syscall, for use under a lock.
+    pub(crate) fn decide(&self, value: T) -> Result<(), T> {
+        let Some(mut slot) = self.0.undecided() else {
             return Err(value);
         };
-        self.0.decide(slot, Slot::Given(value));
+        *slot = Slot::Given(value);
         Ok(())
+    }
+
+    /// The other half, which tells the loop.
+    pub(crate) fn announce(&self) {
+        self.0.announce();
     }
 
     /// Whether the wait is still on. Use it to prune a list of handles.
@@ -176,9 +191,11 @@ impl<T> Clone for RemoteResume<T> {
 impl<T> Drop for RemoteResume<T> {
     fn drop(&mut self) {
         if self.0.handles.fetch_sub(1, Ordering::AcqRel) == 1
-            && let Some(slot) = self.0.undecided()
+            && let Some(mut slot) = self.0.undecided()
         {
-            self.0.decide(slot, Slot::Abandoned);
+            *slot = Slot::Abandoned;
+            drop(slot);
+            self.0.announce();
         }
     }
 }

@@ -13,9 +13,10 @@ use std::{mem, thread};
 use super::line::{Line, Waiter};
 use super::locked;
 use super::signal::Signal;
-use crate::remote::wait_remote_as;
+use crate::remote::finish_remotely;
 use crate::scheduler::Scheduler;
 use crate::table::Key;
+use crate::wait::Wait;
 use crate::{Resume, WaitError};
 
 #[derive(Clone, Copy)]
@@ -36,6 +37,19 @@ struct State<T> {
     signal: Signal,
 }
 
+/// Whom an operation wakes. That happens once the mutex is free, since they want it next.
+#[derive(Default)]
+struct Wakes {
+    served: Option<Waiter>,
+    watchers: Signal,
+}
+
+impl Drop for Wakes {
+    fn drop(&mut self) {
+        self.served.iter().for_each(Waiter::wake);
+    }
+}
+
 impl<T> Exchange<T> {
     pub(super) fn new(capacity: usize, contents: Vec<T>) -> Self {
         Self(Mutex::new(State {
@@ -50,7 +64,8 @@ impl<T> Exchange<T> {
 
     /// Gives or takes at once. Returns false if the caller would have to wait.
     pub(super) fn attempt(&self, side: Side, hand: &mut Option<T>) -> bool {
-        locked(&self.0).attempt(side, hand)
+        let mut wakes = Wakes::default();
+        locked(&self.0).attempt(side, hand, &mut wakes)
     }
 
     /// Gives or takes, waiting in line if need be.
@@ -60,13 +75,16 @@ impl<T> Exchange<T> {
         side: Side,
         hand: &mut Option<T>,
     ) -> Result<(), WaitError> {
+        let wait = Wait::begin(kind)?;
+        if self.attempt(side, hand) {
+            wait.task.settle(Ok(()));
+            return wait.park();
+        }
         let mut place = None;
-        let outcome = wait_remote_as(kind, |resume| {
-            let mut state = locked(&self.0);
-            if state.attempt(side, hand) {
+        let outcome = finish_remotely(&wait, |resume| {
+            place = self.attempt_or_join(side, hand, || Waiter::Task(resume.clone()));
+            if place.is_none() {
                 resume.resume(());
-            } else {
-                place = Some(state.join(side, Waiter::Task(resume), hand.take()));
             }
         });
         if let Some(place) = place {
@@ -85,17 +103,32 @@ impl<T> Exchange<T> {
         if Scheduler::current().is_some() {
             return self.wait(kind, side, hand);
         }
-        let mut state = locked(&self.0);
-        if !state.attempt(side, hand) {
-            let place = state.join(side, Waiter::Thread(thread::current()), hand.take());
-            while !state.line(side).is_called(place) {
-                drop(state);
+        if let Some(place) = self.attempt_or_join(side, hand, || Waiter::Thread(thread::current()))
+        {
+            while !locked(&self.0).line(side).is_called(place) {
                 thread::park();
-                state = locked(&self.0);
             }
-            *hand = state.line(side).leave(place);
+            *hand = locked(&self.0).line(side).leave(place);
         }
         Ok(())
+    }
+
+    fn attempt_or_join(
+        &self,
+        side: Side,
+        hand: &mut Option<T>,
+        waiter: impl FnOnce() -> Waiter,
+    ) -> Option<Key> {
+        let mut wakes = Wakes::default();
+        let mut state = locked(&self.0);
+        if state.attempt(side, hand, &mut wakes) {
+            return None;
+        }
+        // With no buffer, it is a waiting giver that makes a take possible.
+        if hand.is_some() {
+            wakes.watchers = mem::take(&mut state.signal);
+        }
+        Some(state.line(side).join(waiter(), hand.take()))
     }
 
     /// Takes from an exchange that is never closed.
@@ -135,7 +168,7 @@ impl<T> Exchange<T> {
         state.is_closed = true;
         state.givers.dismiss();
         state.takers.dismiss();
-        state.wake_watchers();
+        state.signal = Signal::default();
     }
 
     /// Empties the buffer. The caller drops the values, whose destructors may use this exchange.
@@ -153,35 +186,26 @@ impl<T> Exchange<T> {
 }
 
 impl<T> State<T> {
-    fn attempt(&mut self, side: Side, hand: &mut Option<T>) -> bool {
+    fn attempt(&mut self, side: Side, hand: &mut Option<T>, wakes: &mut Wakes) -> bool {
         match side {
-            Side::Give => self.is_closed || self.takers.trade(hand) || self.store(hand),
+            Side::Give if self.is_closed => true,
+            Side::Give => {
+                wakes.served = self.takers.trade(hand);
+                if hand.is_some() && self.buffer.len() < self.capacity {
+                    self.buffer.extend(hand.take());
+                    wakes.watchers = mem::take(&mut self.signal);
+                }
+                hand.is_none()
+            }
             Side::Take => {
                 // The oldest giver's value moves into the room that this makes.
                 let mut given = None;
-                self.givers.trade(&mut given);
+                wakes.served = self.givers.trade(&mut given);
                 *hand = self.buffer.pop_front().or_else(|| given.take());
                 self.buffer.extend(given);
                 hand.is_some() || self.is_closed
             }
         }
-    }
-
-    fn store(&mut self, hand: &mut Option<T>) -> bool {
-        let has_room = self.buffer.len() < self.capacity;
-        if has_room {
-            self.buffer.extend(hand.take());
-            self.wake_watchers();
-        }
-        has_room
-    }
-
-    fn join(&mut self, side: Side, waiter: Waiter, hand: Option<T>) -> Key {
-        // With no buffer, it is a waiting giver that makes a take possible.
-        if hand.is_some() {
-            self.wake_watchers();
-        }
-        self.line(side).join(waiter, hand)
     }
 
     fn line(&mut self, side: Side) -> &mut Line<T> {
@@ -193,9 +217,5 @@ impl<T> State<T> {
 
     fn can_take(&mut self) -> bool {
         !self.buffer.is_empty() || self.is_closed || self.givers.has_waiter()
-    }
-
-    fn wake_watchers(&mut self) {
-        self.signal = Signal::default();
     }
 }

@@ -7,6 +7,7 @@ use crate::RemoteResume;
 use crate::list::{List, Nodes};
 use crate::table::Key;
 
+#[derive(Clone)]
 pub(super) enum Waiter {
     Task(RemoteResume<()>),
     Thread(Thread),
@@ -21,13 +22,18 @@ impl Waiter {
     }
 
     /// Whether the wait was still on, and so is now certain to succeed.
-    fn wake(&self) -> bool {
+    fn claim(&self) -> bool {
         match self {
-            Self::Task(resume) => resume.try_resume(()).is_ok(),
-            Self::Thread(thread) => {
-                thread.unpark();
-                true
-            }
+            Self::Task(resume) => resume.decide(()).is_ok(),
+            Self::Thread(_) => true,
+        }
+    }
+
+    /// Lets a claimed waiter go on.
+    pub(super) fn wake(&self) {
+        match self {
+            Self::Task(resume) => resume.announce(),
+            Self::Thread(thread) => thread.unpark(),
         }
     }
 }
@@ -80,25 +86,27 @@ impl<T> Line<T> {
         place.is_some_and(|place| place.is_called.get())
     }
 
-    /// Wakes the oldest waiter and swaps hands with it. Says whether there was one.
-    pub(super) fn trade(&mut self, hand: &mut Option<T>) -> bool {
-        while let Some(place) = self.places.front(self.waiting) {
-            let is_woken = place.waiter.wake();
-            if is_woken {
+    /// Swaps hands with the oldest waiter, whom the caller must then wake.
+    pub(super) fn trade(&mut self, hand: &mut Option<T>) -> Option<Waiter> {
+        loop {
+            let place = self.places.front(self.waiting)?;
+            let served = place.waiter.claim().then(|| {
                 *hand = place.hand.replace(hand.take());
-            }
+                place.waiter.clone()
+            });
             self.call_front();
-            if is_woken {
-                return true;
+            if served.is_some() {
+                return served;
             }
         }
-        false
     }
 
     /// Wakes every waiter, and leaves its hand as it is.
     pub(super) fn dismiss(&mut self) {
         while let Some(place) = self.places.front(self.waiting) {
-            place.waiter.wake();
+            if place.waiter.claim() {
+                place.waiter.wake();
+            }
             self.call_front();
         }
     }
