@@ -22,19 +22,21 @@ impl<W: Write> Records<W> {
         }
     }
 
-    /// Writes `head` and then `body`, of which nothing has been taken after an error.
+    /// Writes `head` and then `body`. An error from a deadline means that nothing was taken.
     ///
-    /// As with a short `write`, trouble after the first byte is left for the next call to meet.
+    /// Once [caught up](Self::catch_up) it takes the record even if a deadline passes, and leaves
+    /// that for the next call to meet, as a short `write` does.
     pub(crate) fn write(&mut self, mut head: &[u8], mut body: &[u8]) -> io::Result<()> {
         self.catch_up()?;
-        let length = head.len() + body.len();
         let written = write_buf(&mut self.stream, &mut head)
             .and_then(|()| write_buf(&mut self.stream, &mut body));
-        if written.is_err() && head.len() + body.len() < length {
+        written.or_else(|error| {
             self.unsent = [head, body].concat().into();
-            return Ok(());
-        }
-        written
+            match error.kind() {
+                io::ErrorKind::TimedOut => Ok(()),
+                _ => Err(error),
+            }
+        })
     }
 
     /// Finishes the record that was cut short, if there is one.

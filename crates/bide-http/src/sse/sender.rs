@@ -114,6 +114,8 @@ impl<'a> Sender<'a> {
     fn send_batch<T: Clone + Into<Event>>(&mut self, from: &Subscriber<T>) -> Result<bool, Error> {
         let mut is_open = true;
         for _ in 0..BATCH {
+            // A message is taken from the topic only when no deadline can lose it.
+            self.records.catch_up()?;
             let event = match from.try_recv() {
                 Ok(Some(message)) => message.into(),
                 Err(TopicError::Lagged(missed)) => {

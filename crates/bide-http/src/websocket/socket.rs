@@ -26,6 +26,9 @@ const MAX_UNMASKED_HEADER_BYTES: usize = 10;
 ///
 /// Pings, pongs, the client's close and a drain are dealt with inside [`recv`](Self::recv) and
 /// [`recv_or`](Self::recv_or), so those are the places to wait, even with nothing to receive.
+///
+/// They tell of the connection's end after the messages that came before it. Any other wait is told
+/// at once, unless it is inside [`defer_close`].
 pub struct WebSocket {
     records: Records<Upgraded>,
     decoder: Decoder,
@@ -90,7 +93,11 @@ impl WebSocket {
     ///     while let Some(arrival) = socket.recv_or(&[&news])? {
     ///         match arrival {
     ///             Arrival::Message(message) => _ = room.publish(message),
-    ///             Arrival::Ready(_) => socket.send(&news.recv()?)?,
+    ///             Arrival::Ready(_) => {
+    ///                 if let Some(message) = news.try_recv()? {
+    ///                     socket.send(&message)?;
+    ///                 }
+    ///             }
     ///         }
     ///     }
     ///     Ok(())

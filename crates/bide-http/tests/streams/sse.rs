@@ -185,6 +185,23 @@ fn a_deadline_does_not_tear_an_event() {
 }
 
 #[test]
+fn deadlines_around_forward_lose_no_message() {
+    let messages = Vec::from_iter((0..40).map(|n| n.to_string().repeat(50_000)));
+    let topic = Topic::new(messages.len());
+    let subscriber = topic.subscribe();
+    for message in &messages {
+        topic.publish(message.clone());
+    }
+    drop(topic);
+    let (host, client) = streaming(move |events| {
+        while with_deadline(SECOND, || events.forward(&subscriber)).is_err() {}
+        Ok(())
+    });
+    host.advance(5 * SECOND);
+    assert!(data(&client) == messages);
+}
+
+#[test]
 fn a_closed_tab_frees_its_subscription_with_no_event_sent() {
     for close in [Client::half_close, Client::reset] {
         let (topic, host, client) = following::<String>(1);

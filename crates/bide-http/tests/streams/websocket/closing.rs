@@ -183,3 +183,39 @@ fn a_handler_that_only_sends_learns_of_a_drain_too() {
     expect(&client, TEXT, "tick");
     assert_eq!(close_code(&client), 1001);
 }
+
+#[test]
+fn deferring_the_close_lets_a_handler_finish_with_every_message() {
+    let (host, client) = open(|socket| {
+        while let Some(message) = socket.recv()? {
+            bide_http::defer_close(|| sleep(SECOND))?;
+            socket.send(&message)?;
+        }
+        Ok(())
+    });
+    client.send_and_half_close([frame(TEXT, "a"), frame(TEXT, "b"), frame(CLOSE, "")].concat());
+    host.advance(2 * SECOND);
+    expect(&client, TEXT, "a");
+    expect(&client, TEXT, "b");
+    expect(&client, CLOSE, "");
+}
+
+#[test]
+fn a_handler_that_waits_elsewhere_is_told_that_the_client_left() {
+    let (host, client) = open(|_| Ok(sleep(Duration::MAX)?));
+    client.send_and_half_close(frame(CLOSE, close_payload(1001, "")));
+    assert_eq!((host.counters().connections, host.events().len()), (0, 0));
+}
+
+#[test]
+fn a_client_that_leaves_in_mid_send_fails_that_send() {
+    let (host, client) = open(|socket| {
+        socket.recv()?;
+        socket.send_binary(&vec![0; 3 << 20])?;
+        Ok(sleep(Duration::MAX)?)
+    });
+    client.send(frame(TEXT, "go"));
+    assert_eq!(host.counters().waiting, 1);
+    client.reset();
+    assert_eq!(host.counters().waiting, 0);
+}

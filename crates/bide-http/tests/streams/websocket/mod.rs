@@ -2,6 +2,7 @@
 
 mod closing;
 mod handshake;
+mod memory;
 mod messages;
 
 use std::time::Duration;
