@@ -16,10 +16,10 @@ use crate::embed::{Entered, LoopWaker, Notice, Owner, Settings, StartError, Stat
 use crate::poller::{Poller, RUNTIME_BIT, WAKE_UP};
 use crate::scheduler::{Ended, Scheduler};
 use crate::spawn::adopt_orphans;
-use crate::stack::{Fiber, Stacks};
+use crate::stack::Stacks;
 use crate::sweeper::Sweeper;
 use crate::table::Key;
-use crate::task::Role;
+use crate::task::{Role, Task};
 use crate::wheel::Wheel;
 
 /// How often a dropped runtime runs each task before it gives up on those that keep waiting.
@@ -161,7 +161,7 @@ impl Runtime {
         let result = Rc::new(Cell::new(None));
         let slot = result.clone();
         let task = move || slot.set(Some(panic::catch_unwind(AssertUnwindSafe(f))));
-        self.launch(Role::Helper(None), |stacks| stacks.private(task))
+        self.launch(|scheduler| scheduler.admit(Role::Helper(None), |stacks| stacks.private(task)))
             .expect("the task starts");
         loop {
             if let Some(result) = result.take() {
@@ -242,7 +242,25 @@ impl Runtime {
         owner: Rc<dyn Owner>,
         f: impl FnOnce() + 'static,
     ) -> Result<TaskId, StartError> {
-        self.launch(Role::Request(owner), |stacks| stacks.private(f))
+        self.launch(|scheduler| scheduler.admit(Role::Request(owner), |stacks| stacks.private(f)))
+    }
+
+    /// Like [`start`](Self::start), even at the cap on waiters. It is for work that finishes what
+    /// has been admitted already, and whose amount the embedder bounds.
+    ///
+    /// # Errors
+    /// Drops `f` if no stack can be had.
+    ///
+    /// # Panics
+    /// If one of this runtime's tasks calls it.
+    pub fn start_past_cap(
+        &self,
+        owner: Rc<dyn Owner>,
+        f: impl FnOnce() + 'static,
+    ) -> Result<TaskId, StartError> {
+        self.launch(|scheduler| {
+            Ok(scheduler.insert(Role::Request(owner), scheduler.stacks.private(f)?))
+        })
     }
 
     /// Like [`start`](Self::start), on a stack that all packed tasks share. A parked task keeps
@@ -266,18 +284,18 @@ impl Runtime {
         f: impl FnOnce() + 'static,
     ) -> Result<TaskId, StartError> {
         // SAFETY: `launch` resumes the fiber next, and the caller answers for pointers into it.
-        self.launch(Role::Request(owner), |stacks| unsafe { stacks.packed(f) })
+        let fiber = |stacks: &Stacks| unsafe { stacks.packed(f) };
+        self.launch(|scheduler| scheduler.admit(Role::Request(owner), fiber))
     }
 
     fn launch(
         &self,
-        role: Role,
-        fiber: impl FnOnce(&Stacks) -> Result<Fiber, StartError>,
+        admit: impl FnOnce(&Rc<Scheduler>) -> Result<Rc<Task>, StartError>,
     ) -> Result<TaskId, StartError> {
         let scheduler = &self.0.scheduler;
         scheduler.stacks.assert_idle();
         let _entered = scheduler.enter();
-        let task = scheduler.admit(role, fiber)?;
+        let task = admit(scheduler)?;
         scheduler.run(&task);
         Ok(task.id)
     }

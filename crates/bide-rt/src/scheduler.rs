@@ -123,7 +123,7 @@ impl Scheduler {
         Ok(self.insert(role, fiber(&self.stacks)?))
     }
 
-    fn insert(self: &Rc<Self>, role: Role, fiber: Fiber) -> Rc<Task> {
+    pub(crate) fn insert(self: &Rc<Self>, role: Role, fiber: Fiber) -> Rc<Task> {
         let mut tasks = self.tasks.borrow_mut();
         let task = Rc::new(Task::new(
             self.clone(),

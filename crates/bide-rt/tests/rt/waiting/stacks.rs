@@ -70,6 +70,22 @@ fn past_the_cap_a_task_is_refused_and_dropped() {
 }
 
 #[test]
+fn an_embedder_can_start_a_task_past_the_cap() {
+    let settings = Settings {
+        max_waiters: Some(1),
+        ..simulated()
+    };
+    let host = Host::with(STACK, settings);
+    host.start(|| sleep(ms(1)));
+    let owner = Rc::<crate::host::Request>::default();
+    let started = host.runtime.start_past_cap(owner, || sleep(ms(1)).unwrap());
+    assert!(started.is_ok());
+    assert_eq!(host.runtime.tasks(), 2);
+    host.advance(ms(1));
+    assert_eq!(host.runtime.tasks(), 0);
+}
+
+#[test]
 fn a_large_closure_starts() {
     let (host, table) = (Host::new(STACK), black_box([3_u8; 5000]));
     let task = host
