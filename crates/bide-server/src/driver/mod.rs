@@ -10,8 +10,10 @@
 mod answering;
 mod connection;
 mod dialogue;
+mod file;
 mod input;
 mod output;
+mod resident;
 mod sending;
 pub(crate) mod transport;
 

@@ -1,6 +1,5 @@
 //! Bytes that are due to be written, and the hooks that wait for them to be.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, IoSlice};
@@ -9,17 +8,20 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 use http::StatusCode;
 
+use super::file::{FileSender, Progress};
 use super::transport::Transport;
 use crate::link::Link;
 use crate::request::done::Hooks;
-use crate::response::body::{read_cached_window, read_window};
-use crate::{Done, Outcome, Segment};
+use crate::{Done, Outcome, Segment, sys};
 
 /// Shorter bodies are copied behind their heads, which is cheaper than a longer vector of slices.
 pub(super) const COPY_BELOW: usize = 8 * 1024;
+
+/// So are shorter ranges of files, which is cheaper than `sendfile` behind a write of the head.
+const READ_BELOW: u64 = 32 * 1024;
 
 /// No further response is begun, and no further piece produced, with this much unwritten.
 const HIGH_WATER: u64 = 64 * 1024;
@@ -41,8 +43,7 @@ pub(super) struct Output {
     /// All the bytes written from here, which is the scale that receipts are marked on.
     written: u64,
     receipts: VecDeque<Receipt>,
-    /// Where the blocking pool will leave the start of the file that is next to go.
-    loading: Option<Rc<Cell<Option<io::Result<Bytes>>>>>,
+    file_sender: FileSender,
 }
 
 struct Splice {
@@ -91,7 +92,15 @@ impl Output {
         ((self.buffer.len() - self.sent) as u64).saturating_add(self.spliced)
     }
 
-    pub(super) fn push(&mut self, segment: Segment) {
+    pub(super) fn push(&mut self, mut segment: Segment) {
+        let length = segment.length();
+        if let Segment::File(file, range) = &mut segment
+            && (1..READ_BELOW).contains(&length)
+            && self.backlog() < HIGH_WATER
+        {
+            let read = sys::read_cached(file, range.start, length as usize, &mut self.buffer);
+            range.start += read as u64;
+        }
         match segment {
             Segment::Bytes(bytes) if bytes.len() < COPY_BELOW => {
                 self.buffer.extend_from_slice(&bytes)
@@ -221,20 +230,14 @@ impl Output {
         range: Range<u64>,
         budget: usize,
     ) -> Result<usize, Stop> {
-        let window = if let Some(loading) = &self.loading {
-            let window = loading.take().ok_or(Stop::Disk)?;
-            self.loading = None;
-            window.map_err(Stop::File)?
-        } else {
-            let length = (range.end - range.start).min(budget as u64) as usize;
-            match transport.send_file(&file, range.start, length) {
-                Some(Ok(0)) => return Err(Stop::File(io::ErrorKind::UnexpectedEof.into())),
-                Some(sent) => return sent.map_err(Stop::Transport),
-                None => match read_cached_window(&file, &range) {
-                    Some(window) => window,
-                    None => return Err(self.load(link, file, range)),
-                },
-            }
+        let (sender, socket) = (&mut self.file_sender, transport.bare_socket());
+        let progress = sender.step(socket, link, &file, &range, budget)?;
+        if progress.length() as u64 == range.end - range.start {
+            *sender = FileSender::default();
+        }
+        let window = match progress {
+            Progress::Sent(length) => return Ok(length),
+            Progress::Read(window) => window,
         };
         let rest = Segment::File(file, range.start + window.len() as u64..range.end);
         self.splices.pop_front();
@@ -247,16 +250,6 @@ impl Output {
             }
         }
         Ok(0)
-    }
-
-    fn load(&mut self, link: &Rc<Link>, file: Arc<File>, range: Range<u64>) -> Stop {
-        let slot = self.loading.insert(Rc::default()).clone();
-        let waker = link.clone();
-        let started = link.shared().runtime.start(link.clone(), move || {
-            slot.set(Some(read_window(file, &range)));
-            waker.wake();
-        });
-        started.map_or_else(|error| Stop::File(io::Error::other(error)), |_| Stop::Disk)
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! What the driver needs of a byte stream.
 
-use std::fs::File;
 use std::io::{self, IoSlice};
+
+use socket2::Socket;
 
 /// A stream that never blocks: where it would, it fails with `WouldBlock`, and its shell signals
 /// the driver when that has changed.
@@ -12,14 +13,8 @@ pub(crate) trait Transport {
     /// Writes what fits. `more` says that a file follows at once, and should share the packet.
     fn write(&mut self, slices: &[IoSlice<'_>], more: bool) -> io::Result<usize>;
 
-    /// Writes from a file without copying, or gives `None` if that cannot be done without a risk of
-    /// waiting for the disk.
-    fn send_file(
-        &mut self,
-        _file: &File,
-        _offset: u64,
-        _length: usize,
-    ) -> Option<io::Result<usize>> {
+    /// The socket, if bytes go onto it unchanged, so that the kernel can send a file there itself.
+    fn bare_socket(&self) -> Option<&Socket> {
         None
     }
 

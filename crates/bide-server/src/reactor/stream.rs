@@ -1,6 +1,5 @@
 //! A connected socket, TCP or Unix, plain or TLS, as the driver's transport.
 
-use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
 use std::time::Duration;
@@ -57,12 +56,12 @@ impl Transport for Stream {
             .send(slices, if more { sys::MORE_TO_COME } else { 0 })
     }
 
-    fn send_file(&mut self, file: &File, offset: u64, length: usize) -> Option<io::Result<usize>> {
+    fn bare_socket(&self) -> Option<&Socket> {
         #[cfg(feature = "tls")]
         if self.session.is_some() {
             return None;
         }
-        sys::send_cached(&self.wire.0, file, offset, length)
+        Some(&self.wire.0)
     }
 
     #[inline]

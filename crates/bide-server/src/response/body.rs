@@ -4,19 +4,16 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use bide_rt::{blocking, defer_close, yield_now};
+use bide_rt::{defer_close, yield_now};
 use bytes::Bytes;
 
-use crate::{Error, Upgraded, sys};
+use super::window;
+use crate::{Error, Upgraded};
 
 /// How much of a body is handled at a stretch before other connections get a turn.
 const STRETCH_BYTES: usize = 64 * 1024;
-
-/// How much of a file is brought into memory at a time, where it cannot go out by `sendfile`.
-const FILE_WINDOW_BYTES: u64 = 256 * 1024;
 
 /// A response's body.
 ///
@@ -200,9 +197,12 @@ impl Segment {
             Self::Bytes(bytes) => out.write_all(&bytes),
             Self::File(file, mut range) => {
                 while !range.is_empty() {
-                    let window = match read_cached_window(&file, &range) {
+                    let window = match window::read_cached(&file, &range) {
                         Some(window) => window,
-                        None => read_window(file.clone(), &range)?,
+                        None => {
+                            let (file, range) = (file.clone(), range.clone());
+                            window::on_pool(move || window::read(&file, &range))?
+                        }
                     };
                     out.write_all(&window)?;
                     range.start += window.len() as u64;
@@ -211,26 +211,6 @@ impl Segment {
             }
         }
     }
-}
-
-fn window_for(range: &Range<u64>) -> usize {
-    (range.end - range.start).min(FILE_WINDOW_BYTES) as usize
-}
-
-/// Reads the start of `range`, if that takes no trip to the disk.
-pub(crate) fn read_cached_window(file: &File, range: &Range<u64>) -> Option<Bytes> {
-    sys::read_cached(file, range.start, window_for(range)).map(Bytes::from)
-}
-
-/// Waits for the blocking pool to read the start of `range`. A client's FIN does not stop it.
-pub(crate) fn read_window(file: Arc<File>, range: &Range<u64>) -> io::Result<Bytes> {
-    let (offset, length) = (range.start, window_for(range));
-    let read = move || {
-        let mut window = vec![0; length];
-        file.read_exact_at(&mut window, offset)
-            .map(|()| window.into())
-    };
-    defer_close(|| blocking(read)).map_err(io::Error::other)?
 }
 
 /// Counts what passes, and gives up the loop after each stretch. The sink may not: one that

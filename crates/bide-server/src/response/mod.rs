@@ -7,6 +7,7 @@ mod json;
 pub(crate) mod outbox;
 mod redirect;
 pub(crate) mod upgrade;
+pub(crate) mod window;
 
 use std::cell::RefCell;
 use std::io::Write as _;
