@@ -155,3 +155,69 @@ impl fmt::Debug for Cache {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::fs::{self, File};
+    use std::time::Instant;
+
+    use bide_rt::embed::{Runtime, Settings};
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::files::EtagForm;
+
+    /// Fetches forty files of `length` bytes twice, and says how many of them were loaded once.
+    fn hits(cache: Cache, length: usize) -> (usize, Cache) {
+        let folder = TempDir::new().unwrap();
+        let names: Vec<_> = (0..40).map(|n| n.to_string()).collect();
+        for name in &names {
+            fs::write(folder.path().join(name), vec![0; length]).unwrap();
+        }
+        thread::sleep(Duration::from_millis(80));
+        let origin = Origin::beneath(folder.path(), &File::open(&folder).unwrap());
+        // However slow the machine is, nothing expires meanwhile.
+        lock(&cache.table).expiring = true;
+        let runtime = Runtime::new(Settings::default(), |_| {}).unwrap();
+        runtime.block_on(move || {
+            let loads = Cell::new(0);
+            let describe = |snapshot| {
+                loads.update(|loads| loads + 1);
+                OpenFile::new(snapshot, "".into(), EtagForm::Local)
+            };
+            for name in names.iter().chain(&names) {
+                let fetched = cache.fetch(&origin, name.as_ref(), Patience::Waits, describe);
+                assert!(fetched.is_ok());
+            }
+            (2 * names.len() - loads.get(), cache)
+        })
+    }
+
+    #[test]
+    fn an_unchanged_file_is_loaded_once() {
+        assert_eq!(hits(Cache::new(), 1000).0, 40);
+    }
+
+    #[test]
+    fn memory_and_descriptors_are_bounded() {
+        let sized = |max_bytes| Cache {
+            max_bytes,
+            ..Cache::new()
+        };
+        assert_eq!(hits(sized(100_000), 30_000).0, 3);
+        assert_eq!(hits(sized(0), 0).0, 0);
+        assert_eq!(hits(Cache::new(), 40_000).0, MAX_DESCRIPTORS);
+    }
+
+    #[test]
+    fn everything_is_let_go_without_a_further_request() {
+        let (_, cache) = hits(Cache::new(), 40_000);
+        assert!(cache.start_expiry());
+        let start = Instant::now();
+        while !lock(&cache.table).entries.is_empty() {
+            assert!(start.elapsed() < 30 * LIFETIME);
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+}

@@ -105,3 +105,80 @@ fn walk(root: &Path, path: &Path) -> io::Result<File> {
     }
     Ok(here.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::thread;
+
+    use tempfile::TempDir;
+
+    use super::*;
+
+    type Form = fn(&Path, &Path) -> io::Result<File>;
+
+    /// The portable form, and whichever this system prefers.
+    const FORMS: [Form; 2] = [walk, |root, path| {
+        open_beneath(root, path, On::Pool).unwrap()
+    }];
+
+    /// `root/in/file` holds `inside`, and `out/file` holds `outside`.
+    fn tree() -> TempDir {
+        let top = TempDir::new().unwrap();
+        for (folder, content) in [("root/in", "inside"), ("out", "outside")] {
+            fs::create_dir_all(top.path().join(folder)).unwrap();
+            fs::write(top.path().join(folder).join("file"), content).unwrap();
+        }
+        top
+    }
+
+    fn read(form: Form, top: &TempDir, path: impl AsRef<Path>) -> Option<String> {
+        let opened = form(&top.path().join("root"), path.as_ref());
+        opened.and_then(io::read_to_string).ok()
+    }
+
+    #[test]
+    fn both_forms_follow_links_inside_and_nothing_that_leads_out() {
+        let top = tree();
+        let at = |path| top.path().join(path);
+        symlink("in", at("root/near")).unwrap();
+        symlink(at("root/in"), at("root/absolute")).unwrap();
+        symlink("../out", at("root/away")).unwrap();
+        symlink(at("out/file"), at("root/far")).unwrap();
+        for form in FORMS {
+            for path in ["in/file", "near/file", "absolute/file"] {
+                assert_eq!(read(form, &top, path).as_deref(), Some("inside"), "{path}");
+            }
+            for path in ["away/file", "far", "../out/file", "in/../../out/file"] {
+                assert_eq!(read(form, &top, path), None, "{path}");
+            }
+            assert_eq!(read(form, &top, at("out/file")), None);
+        }
+    }
+
+    #[test]
+    fn in_neither_form_does_a_racing_rename_lead_out() {
+        let top = tree();
+        let at = |path| top.path().join(path);
+        symlink("../out", at("root/link")).unwrap();
+        let done = AtomicBool::new(false);
+        let escapes = thread::scope(|scope| {
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    for name in ["root/in", "root/link"] {
+                        fs::rename(at(name), at("root/swapped")).unwrap();
+                        fs::rename(at("root/swapped"), at(name)).unwrap();
+                    }
+                }
+            });
+            let escapes = FORMS.map(|form| {
+                let reads = (0..20_000).filter_map(|_| read(form, &top, "swapped/file"));
+                reads.filter(|content| content != "inside").count()
+            });
+            done.store(true, Ordering::Relaxed);
+            escapes
+        });
+        assert_eq!(escapes, [0, 0]);
+    }
+}
