@@ -127,6 +127,25 @@ fn a_responder_learns_once_that_the_client_left() {
 }
 
 #[test]
+fn a_responder_is_not_told_of_a_close_that_a_thunk_has_caught() {
+    for stack in Stack::each() {
+        let notes = Notes::new();
+        let host = stack.host(move |_| {
+            notes.show(sleep(secs(1)));
+            hold(move |req, responder| {
+                responder.on_client_closed(move || notes.say("again"));
+                req.attach(responder);
+            })
+        });
+        let client = send(&host, Call::get("/"));
+        client.half_close();
+        client.reset();
+        assert_eq!(notes.take(), ["Err(ClientClosed)"]);
+        assert_eq!(host.counters().waiting, 0);
+    }
+}
+
+#[test]
 fn told_of_a_half_close_a_responder_may_still_answer() {
     for (_host, client, responder) in held(Call::get("/")) {
         let slot = shared(Cell::new(None::<Responder>));

@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bide_proto::Millis;
-use bide_rt::embed::without_waits;
+use bide_rt::embed::{Owner, without_waits};
 use bide_rt::{WaitError, with_deadline};
 
 use super::Work;
@@ -87,7 +87,7 @@ impl Responder {
     }
 
     /// Has `told` called if the client closes while the request is held, in place of any earlier
-    /// callback.
+    /// callback. A request is told once, so it is not called if a thunk has caught the close.
     ///
     /// The connection is closed when `told` returns, unless it responds, which reaches a client
     /// that only shut its sending side.
@@ -202,6 +202,14 @@ impl<'a> Hold<'a> {
             };
         }
         self.end(answer.unwrap_or_else(|| Error::from(error).into_answer()))
+    }
+
+    /// Ends the hold because the connection has closed, which a thunk may have been told already.
+    pub(crate) fn hang_up(&self) {
+        if !self.0.take_close_notice() {
+            self.0.hold.on_client_closed.take();
+        }
+        drop(self.interrupt(WaitError::ClientClosed));
     }
 
     /// Sees the hold through on a coroutine.

@@ -75,7 +75,7 @@ impl Stage {
             }
             Self::Held(_) => {
                 shared.gauges.held.add(-1);
-                drop(Hold(exchange).interrupt(WaitError::ClientClosed));
+                Hold(exchange).hang_up();
             }
             Self::Sending(sending) => {
                 sending.end(exchange, output, Outcome::unfinished_on(&exchange.link))
