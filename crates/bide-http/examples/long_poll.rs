@@ -1,23 +1,27 @@
-//! A long poll. `GET /wait` waits for the next `POST /wake`, and answers with its body.
+//! A long poll: `GET /wait` is answered with the body of the next `POST /wake`, or with a 504.
 
 use std::time::Duration;
 
-use bide_http::{Bytes, Error, Response, Server, WaitList, waits, with_deadline};
+use bide_http::{Bytes, Error, Response, Router, Server, WaitList, waits, with_deadline};
+
+fn app() -> Router {
+    let mut app = Router::new();
+    let pollers = WaitList::<Bytes>::new();
+
+    let list = pollers.clone();
+    app.get("/wait", waits(move |_req| {
+        // A poller who leaves, or runs out of time, is taken off the list.
+        let news = with_deadline(Duration::from_secs(30), || list.wait())?;
+        Ok(Response::bytes(news))
+    }));
+    app.post("/wake", waits(move |req| {
+        let woken = pollers.wake_all(req.body().read_whole(64 * 1024)?);
+        Ok(Response::text(format!("woke {woken}\n")))
+    }));
+    app
+}
 
 fn main() -> Result<(), Error> {
-    let pollers = WaitList::<Bytes>::new();
-    let app = waits(move |req| {
-        if req.path() == "/wake" {
-            pollers.wake_all(req.body().read_whole(64 * 1024)?);
-            return Ok(Response::text("woke them\n"));
-        }
-        Ok(Response::bytes(with_deadline(
-            Duration::from_secs(30),
-            || pollers.wait(),
-        )?))
-    });
-    Ok(Server::from_env()?
-        .drain_on_signals()
-        .on_event(|event| eprintln!("{event}"))
-        .serve(app)?)
+    let server = Server::from_env()?.on_event(|event| eprintln!("{event}"));
+    Ok(server.serve(app().freeze()?)?)
 }

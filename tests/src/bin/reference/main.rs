@@ -1,0 +1,91 @@
+//! The one server that benchmarks, load tests and conformance suites talk to.
+//!
+//! It uses only the public API of `bide-http`, with the library's defaults. It reads the
+//! `BIDE_HTTP_*` settings, writes each event to standard error, and drains on SIGTERM.
+
+mod basics;
+mod polling;
+mod waiting;
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::rc::Rc;
+use std::env;
+
+//X use bide_http::files::Files;
+//X use bide_http::middleware::Compression;
+use bide_http::{Error, Outcome, Response, Router, Server};
+
+const USAGE: &str = "usage: reference [--root DIR] [--layers] [--gzip] [--tls CERT.pem KEY.pem]";
+
+fn main() -> Result<(), Error> {
+    let mut server = Server::from_env()?.drain_on_signals().on_event(|event| {
+        let _ = io::stderr().write_all(format!("{event}\n").as_bytes());
+    });
+    let mut app = Router::new();
+    let tally = Rc::<Tally>::default();
+
+    let mut arguments = env::args().skip(1);
+    while let Some(flag) = arguments.next() {
+        let mut value = || arguments.next().ok_or_else(|| Error::other(USAGE));
+        match flag.as_str() {
+//X             "--root" => _ = app.mount("/static", Files::open(value()?)?),
+            "--layers" => add_layers(&mut app, &tally),
+//X             "--gzip" => _ = app.layer(Compression::new()),
+            #[cfg(feature = "tls")]
+            "--tls" => server = server.tls(bide_http::Tls::from_pem_files(value()?, value()?)?),
+            _ => return Err(Error::other(USAGE)),
+        }
+    }
+
+    basics::add_routes(&mut app);
+    waiting::add_routes(&mut app);
+    polling::add_routes(&mut app);
+    app.get("/stats", move |req| {
+        let counters = req.counters();
+        Response::json(&serde_json::json!({
+            "connections": counters.connections,
+            "waiting": counters.waiting,
+            "stack_bytes": counters.stack_bytes,
+            "deepest_stack": counters.deepest_stack,
+            "accepted": counters.accepted,
+            "requests": counters.requests,
+            "layer_requests": tally.requests.get(),
+            "written": tally.written.get(),
+            "client_closed": tally.client_closed.get(),
+            "failed": tally.failed.get(),
+        }))
+    });
+    Ok(server.serve(app.freeze()?)?)
+}
+
+/// What `--layers` counts.
+#[derive(Default)]
+struct Tally {
+    requests: Cell<u64>,
+    written: Cell<u64>,
+    client_closed: Cell<u64>,
+    failed: Cell<u64>,
+}
+
+fn add_layers(app: &mut Router, tally: &Rc<Tally>) {
+    let counter = tally.clone();
+    app.wrap(move |req, next| {
+        counter.requests.update(|count| count + 1);
+        next.run(req)
+    });
+    app.wrap(|req, next| next.run(req).map(req, |_, response| response.set_header("x-layer", "on")));
+    let tally = tally.clone();
+    app.wrap(move |req, next| {
+        let tally = tally.clone();
+        req.on_done(move |done| {
+            let count = match done.outcome {
+                Outcome::Written => &tally.written,
+                Outcome::ClientClosed => &tally.client_closed,
+                Outcome::Failed => &tally.failed,
+            };
+            count.update(|count| count + 1);
+        });
+        next.run(req)
+    });
+}
