@@ -9,14 +9,22 @@ use crate::reference;
 #[cfg(target_os = "linux")]
 fn cpu_ticks(server: &bide_tests::Process) -> u64 {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.id())).unwrap();
-    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+    stat.split(' ')
+        .skip(13)
+        .take(2)
+        .map(|ticks| ticks.parse::<u64>().unwrap())
+        .sum()
 }
 
 #[test]
 fn out_of_descriptors_the_server_rests_and_then_recovers() {
     let server = reference("ulimit -n 40; export BIDE_HTTP_MAX_CONNECTIONS=1000", &[]);
     let mut clients: Vec<Client> = (0..60).map(|_| server.connect()).collect();
-    assert!(server.await_line("accept-paused").contains("Too many open files"));
+    assert!(
+        server
+            .await_line("accept-paused")
+            .contains("Too many open files")
+    );
     assert_eq!(clients[0].get("/plaintext").status(), 200);
 
     #[cfg(target_os = "linux")]
@@ -35,7 +43,11 @@ fn out_of_descriptors_the_server_rests_and_then_recovers() {
 fn the_connection_cap_is_derived_from_the_descriptor_limit() {
     let server = reference("ulimit -n 256", &[]);
     let _clients: Vec<Client> = (0..230).map(|_| server.connect()).collect();
-    assert!(server.await_line("accept-paused").contains("cap of 224 connections"));
+    assert!(
+        server
+            .await_line("accept-paused")
+            .contains("cap of 224 connections")
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -52,14 +64,20 @@ fn a_stack_that_cannot_be_allocated_is_a_503() {
 #[cfg(target_os = "linux")]
 #[test]
 fn claims_and_floods_past_the_limits_are_refused_under_a_cap_on_memory() {
-    let server = reference("ulimit -d 100000", &[]);
+    let server = reference("ulimit -d 100000; export BIDE_HTTP_STACK_BYTES=256KiB", &[]);
     let flood = "x".repeat(1 << 20);
     let chunked = "POST /count HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n";
     for (request, status) in [
         (format!("GET /{flood}"), 414),
         (format!("GET / HTTP/1.1\r\nx: {flood}"), 431),
-        (format!("GET / HTTP/1.1\r\n{}", "x: y\r\n".repeat(100_000)), 431),
-        ("POST /count HTTP/1.1\r\nhost: a\r\ncontent-length: 999999999999\r\n\r\n".to_owned(), 413),
+        (
+            format!("GET / HTTP/1.1\r\n{}", "x: y\r\n".repeat(100_000)),
+            431,
+        ),
+        (
+            "POST /count HTTP/1.1\r\nhost: a\r\ncontent-length: 999999999999\r\n\r\n".to_owned(),
+            413,
+        ),
         (format!("{chunked}ffffffffff\r\n"), 413),
         (format!("{chunked}0\r\nx: {flood}"), 431),
     ] {
@@ -69,7 +87,9 @@ fn claims_and_floods_past_the_limits_are_refused_under_a_cap_on_memory() {
     }
     // Each claims the whole limit, which would be 6 GB in all.
     let mut claimants: Vec<Client> = (0..200).map(|_| server.connect()).collect();
-    claimants.iter_mut().for_each(|client| client.send(Call::post("/").header("content-length", "33554432")));
+    claimants
+        .iter_mut()
+        .for_each(|client| client.send(Call::post("/").header("content-length", "33554432")));
     eventually("all are reading", || server.counter("requests") > 200);
     assert_eq!(server.connect().get("/plaintext").status(), 200);
 }
@@ -81,7 +101,8 @@ fn claims_and_floods_past_the_limits_are_refused_under_a_cap_on_memory() {
 fn a_hung_resolver_blocks_neither_the_loop_nor_shutdown() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("host.conf");
-    let setup = format!("mkfifo {pipe:?}; export RESOLV_HOST_CONF={pipe:?} BIDE_HTTP_DRAIN_TIMEOUT=300ms");
+    let setup =
+        format!("mkfifo {pipe:?}; export RESOLV_HOST_CONF={pipe:?} BIDE_HTTP_DRAIN_TIMEOUT=300ms");
     let mut server = reference(&setup, &[]);
     let mut stuck = server.connect();
     stuck.send(Call::get("/resolve/localhost"));

@@ -14,8 +14,16 @@ fn simple_routes_answer() {
         (Call::get("/users/a%2Fb"), 200, "a/b"),
         (Call::get("/"), 200, "OK"),
         (Call::post("/").body("ping"), 200, "ping"),
-        (Call::get("/echo").header("X-One", "1"), 200, "X-One: 1\nhost: localhost\n"),
-        (Call::get("/cookie").header("cookie", "a=1; b=2"), 200, "a=1\nb=2\n"),
+        (
+            Call::get("/echo").header("X-One", "1"),
+            200,
+            "X-One: 1\nhost: localhost\n",
+        ),
+        (
+            Call::get("/cookie").header("cookie", "a=1; b=2"),
+            200,
+            "a=1\nb=2\n",
+        ),
         (Call::get("/sleep/1"), 200, "Hello, World!"),
         (Call::get("/packed/sleep/1"), 200, "Hello, World!"),
         (Call::get("/blocking/1"), 200, "Hello, World!"),
@@ -23,21 +31,41 @@ fn simple_routes_answer() {
         (Call::get("/resolve/127.0.0.1"), 200, "127.0.0.1\n"),
         (Call::get("/resolve/a%00b"), 502, "invalid-name"),
         (Call::post("/count").body("four"), 200, "4"),
-        (Call::post("/json").header("content-type", "application/json").body(record), 200, record),
+        (
+            Call::post("/json")
+                .header("content-type", "application/json")
+                .body(record),
+            200,
+            record,
+        ),
         (Call::post("/refuse").body("x"), 401, "401 Unauthorized\n"),
         (Call::get("/stream/3"), 200, "xxx"),
-        (Call::get("/header?v=a%0D%0Ab"), 500, "500 Internal Server Error\n"),
+        (
+            Call::get("/header?v=a%0D%0Ab"),
+            500,
+            "500 Internal Server Error\n",
+        ),
         (Call::get("/misuse"), 500, "500 Internal Server Error\n"),
     ] {
         let mut client = server.connect();
         client.send(&call);
         let reply = client.reply();
-        assert_eq!((reply.status().as_u16(), reply.text()), (status, text), "{call:?}");
+        assert_eq!(
+            (reply.status().as_u16(), reply.text()),
+            (status, text),
+            "{call:?}"
+        );
     }
     let mut client = server.connect();
     assert_eq!(client.get("/header?v=a+b").header("x-value"), Some("a b"));
     assert_eq!(client.get("/bytes/5000").body().len(), 5000);
-    assert!(client.get("/resolve/localhost").text().lines().any(|line| line == "127.0.0.1"));
+    assert!(
+        client
+            .get("/resolve/localhost")
+            .text()
+            .lines()
+            .any(|line| line == "127.0.0.1")
+    );
     client.send(Call::post("/count?cap=3").body("four"));
     assert_eq!(client.reply().status(), 413);
 }
@@ -73,7 +101,15 @@ fn a_panic_is_a_500_and_the_connection_goes_on() {
 fn flags_add_layers_compression_and_files() {
     let root = tempfile::tempdir().unwrap();
     std::fs::write(root.path().join("a.txt"), "a file").unwrap();
-    let server = reference("", &["--layers", "--gzip", "--root", root.path().to_str().unwrap()]);
+    let server = reference(
+        "",
+        &[
+            "--layers",
+            "--gzip",
+            "--root",
+            root.path().to_str().unwrap(),
+        ],
+    );
     let mut client: Client = server.connect();
     for target in ["/static/a.txt", "/sleep/1", "/missing"] {
         assert_eq!(client.get(target).header("x-layer"), Some("on"));

@@ -34,5 +34,8 @@ fn a_variable_sets_its_limit() {
 #[test]
 fn a_misspelt_variable_is_reported() {
     let server = reference("export BIDE_HTTP_MAX_BODY=1", &[]);
-    assert_eq!(server.await_line("setting-unknown"), "setting-unknown BIDE_HTTP_MAX_BODY");
+    assert_eq!(
+        server.await_line("setting-unknown"),
+        "setting-unknown BIDE_HTTP_MAX_BODY"
+    );
 }

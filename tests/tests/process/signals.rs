@@ -3,9 +3,10 @@
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
+use std::time::Instant;
 
 use bide_http::testing::Call;
-use bide_tests::{Client, eventually};
+use bide_tests::{Client, PATIENCE, eventually};
 use rustix::process::Signal;
 
 use crate::reference;
@@ -46,17 +47,26 @@ fn a_second_sigint_ends_the_process_and_a_second_sigterm_does_not() {
 /// depends on no timing.
 #[test]
 fn sigterm_under_load_loses_no_accepted_request() {
-    let mut server = reference("export BIDE_HTTP_DRAIN_TIMEOUT=1h", &["--layers"]);
+    let mut server = reference("export BIDE_HTTP_DRAIN_TIMEOUT=30s", &["--layers"]);
     let answered = AtomicU64::new(0);
     let mut clients: Vec<Client> = (0..8).map(|_| server.connect()).collect();
     thread::scope(|scope| {
-        for (client, target) in clients.iter_mut().zip(["/plaintext", "/sleep/2", "/blocking/1", "/packed/sleep/1"].iter().cycle()) {
+        for (client, target) in clients.iter_mut().zip(
+            ["/plaintext", "/sleep/2", "/blocking/1", "/packed/sleep/1"]
+                .iter()
+                .cycle(),
+        ) {
             let request = Call::get(target).as_ref().to_vec();
-            let (start, rest) = (request[..1].to_vec(), [&request[1..], &request[..1]].concat());
+            let (start, rest) = (
+                request[..1].to_vec(),
+                [&request[1..], &request[..1]].concat(),
+            );
             client.send(start);
             let answered = &answered;
             scope.spawn(move || {
+                let start = Instant::now();
                 loop {
+                    assert!(start.elapsed() < PATIENCE, "the connection is never closed");
                     client.send(&rest);
                     let reply = client.reply();
                     assert_eq!(reply.text(), "Hello, World!");

@@ -261,15 +261,10 @@ impl Dialogue {
         exchange.state.lift_deadline();
         response.report(&exchange.request());
         if response.is_whole() {
-            self.send_whole(
-                response,
-                exchange.state.hooks.take(),
-                input.is_empty(),
-                turn,
-            );
+            self.send_whole(response, exchange.state.hooks.take(), input, turn);
             return Next::Done;
         }
-        match self.begin_sending(exchange, response, input.is_empty(), turn) {
+        match self.begin_sending(exchange, response, input, turn) {
             Ok(sending) => Next::Go(Stage::Sending(sending)),
             Err(error) => refresh(exchange, error.into_answer(), None),
         }

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use bide_proto::{
     Connection as Machine, Date, Event as Received, Framing, Head, Millis, Refusal, ResponseHead,
 };
+use memchr::memmem;
 
 use super::answering::Stage;
 use super::output::{COPY_BELOW, Output};
@@ -132,7 +133,7 @@ impl Dialogue {
                 if response.is_whole()
                     && (self.skip_body(input, turn) || turn.supply != Supply::Readable)
                 {
-                    return self.send_whole(response, state.hooks.take(), input.is_empty(), turn);
+                    return self.send_whole(response, state.hooks.take(), input, turn);
                 }
                 response.into()
             }
@@ -210,23 +211,25 @@ impl Dialogue {
             refusal,
             peer: self.link.peer,
         });
-        self.send_whole(Error::from(refusal).into(), Hooks::default(), true, turn);
+        self.send_whole(Error::from(refusal).into(), Hooks::default(), &[], turn);
     }
 
-    /// The head of `response`. `last` says that no further request has been read.
+    /// The head of `response`. `input` is what has been read beyond its request.
     #[inline]
     pub(super) fn head_of<'r>(
         &self,
         response: &'r Response,
         length: Option<u64>,
-        last: bool,
+        input: &[u8],
     ) -> ResponseHead<'r> {
         let draining = self.link.shared().phase.get() != Phase::Serving;
         ResponseHead {
             status: response.0.status,
             fields: &response.0.fields,
             length,
-            close: response.0.close || (draining && last),
+            // A drain answers the requests that are here. It does not wait for one that has only
+            // begun, since a client that pipelines may always have such a one.
+            close: response.0.close || (draining && memmem::find(input, b"\r\n\r\n").is_none()),
             tunnel: false,
         }
     }
@@ -237,7 +240,7 @@ impl Dialogue {
         &mut self,
         mut response: Response,
         hooks: Hooks,
-        last: bool,
+        input: &[u8],
         turn: &mut Turn<'_>,
     ) {
         if response.is_abandoned() {
@@ -246,12 +249,12 @@ impl Dialogue {
         }
         let sent = match response.body_bytes() {
             Some(body) if body.len() < COPY_BELOW => {
-                let head = self.head_of(&response, None, last);
+                let head = self.head_of(&response, None, input);
                 self.machine
                     .send_whole(head, body, turn.date, turn.now, &mut turn.output.buffer)
                     as u64
             }
-            _ => self.send_by_reference(&mut response, last, turn),
+            _ => self.send_by_reference(&mut response, input, turn),
         };
         turn.output
             .mark(hooks, response.status(), sent, Outcome::Written);
@@ -261,12 +264,12 @@ impl Dialogue {
     fn send_by_reference(
         &mut self,
         response: &mut Response,
-        last: bool,
+        input: &[u8],
         turn: &mut Turn<'_>,
     ) -> u64 {
         let body = response.take_body();
         let output = &mut *turn.output;
-        let head = self.head_of(response, body.length(), last);
+        let head = self.head_of(response, body.length(), input);
         let length = match self.machine.send_head(head, turn.date, &mut output.buffer) {
             Framing::NoBody => 0,
             _ => body.length().unwrap_or(0),

@@ -41,12 +41,12 @@ impl Dialogue {
         &mut self,
         exchange: &Rc<Exchange>,
         mut response: Response,
-        last: bool,
+        input: &[u8],
         turn: &mut Turn<'_>,
     ) -> Result<Box<Sending>, Error> {
         let body = response.take_body();
         let status = response.status();
-        let mut head = self.head_of(&response, body.length(), last);
+        let mut head = self.head_of(&response, body.length(), input);
         head.tunnel = matches!(body.0, Content::Upgrade(_));
         if head.tunnel && !self.machine.can_tunnel(status) {
             return Err(Error::new(

@@ -26,16 +26,31 @@ pub(crate) fn hello() -> Response {
 pub(crate) fn add_routes(app: &mut Router) {
     app.get("/plaintext", |_| hello());
     app.get("/users/{id}", |req| Response::text(req.param("id")));
-    for method in [Method::GET, Method::POST, Method::PUT, Method::DELETE, Method::PATCH] {
+    for method in [
+        Method::GET,
+        Method::POST,
+        Method::PUT,
+        Method::DELETE,
+        Method::PATCH,
+    ] {
         app.route(method, "/", echo_body);
     }
     for method in [Method::GET, Method::POST] {
-        app.route(method.clone(), "/echo", |_: &Request<'_>| consume_whole(|req, _| echo_headers(req)));
-        app.route(method, "/cookie", |_: &Request<'_>| consume_whole(|req, _| echo_cookies(req)));
+        app.route(method.clone(), "/echo", |_: &Request<'_>| {
+            consume_whole(|req, _| echo_headers(req))
+        });
+        app.route(method, "/cookie", |_: &Request<'_>| {
+            consume_whole(|req, _| echo_cookies(req))
+        });
     }
     app.post("/count", waits(count));
-    app.post("/json", waits(|req| Ok(Response::json(&req.json::<Vec<Record>>()?))));
-    app.post("/refuse", |_| Response::status_page(StatusCode::UNAUTHORIZED));
+    app.post(
+        "/json",
+        waits(|req| Ok(Response::json(&req.json::<Vec<Record>>()?))),
+    );
+    app.post("/refuse", |_| {
+        Response::status_page(StatusCode::UNAUTHORIZED)
+    });
     app.get("/stream/{n}", |req| Ok(stream(req.parse_param("n")?)));
     app.get("/header", |req| {
         let mut response = hello();
@@ -58,7 +73,13 @@ pub(crate) fn add_routes(app: &mut Router) {
 }
 
 fn echo_body(req: &Request<'_>) -> Answer {
-    let or_ok = |body: Bytes| if body.is_empty() { Response::text("OK") } else { Response::bytes(body) };
+    let or_ok = |body: Bytes| {
+        if body.is_empty() {
+            Response::text("OK")
+        } else {
+            Response::bytes(body)
+        }
+    };
     if req.body_length() == Some(0) {
         return or_ok(Bytes::new()).into();
     }
@@ -66,16 +87,25 @@ fn echo_body(req: &Request<'_>) -> Answer {
 }
 
 fn echo_headers(req: &Request<'_>) -> Response {
-    let lines = req.headers().iter().flat_map(|(name, value)| [name.as_bytes(), b": ", value, b"\n"]);
+    let lines = req
+        .headers()
+        .iter()
+        .flat_map(|(name, value)| [name.as_bytes(), b": ", value, b"\n"]);
     Response::text("").with_body(lines.collect::<Vec<_>>().concat())
 }
 
 fn echo_cookies(req: &Request<'_>) -> Response {
-    Response::text(req.cookies().map(|(name, value)| format!("{name}={value}\n")).collect::<String>())
+    Response::text(
+        req.cookies()
+            .map(|(name, value)| format!("{name}={value}\n"))
+            .collect::<String>(),
+    )
 }
 
 fn count(req: &Request<'_>) -> Result<Response, Error> {
-    let mut body = req.body().with_cap(req.parse_query("cap")?.unwrap_or(u64::MAX));
+    let mut body = req
+        .body()
+        .with_cap(req.parse_query("cap")?.unwrap_or(u64::MAX));
     let mut length = 0;
     while let Some(piece) = body.next_piece()? {
         length += piece.len();
@@ -94,13 +124,22 @@ fn stream(mut left: usize) -> Response {
 
 /// At least `length` bytes of text that compresses about as well as a log does.
 fn prose(length: usize) -> String {
-    const WORDS: [&str; 8] = ["request", "waits", "for", "the", "next", "answer", "from", "upstream"];
+    const WORDS: [&str; 8] = [
+        "request", "waits", "for", "the", "next", "answer", "from", "upstream",
+    ];
     let mut text = String::with_capacity(length + 64);
     let mut state = 1_u32;
     while text.len() < length {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         let word = |shift: u32| WORDS[(state >> shift) as usize % WORDS.len()];
-        let _ = writeln!(text, "{} {} {} {}", word(29), word(26), word(23), (state >> 8) % 1000);
+        let _ = writeln!(
+            text,
+            "{} {} {} {}",
+            word(29),
+            word(26),
+            word(23),
+            (state >> 8) % 1000
+        );
     }
     text
 }

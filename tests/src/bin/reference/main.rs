@@ -8,11 +8,11 @@ mod polling;
 mod waiting;
 
 use std::cell::Cell;
+use std::env;
 use std::io::{self, Write};
 use std::rc::Rc;
-use std::env;
 
-//X use bide_http::files::Files;
+use bide_http::files::Files;
 //X use bide_http::middleware::Compression;
 use bide_http::{Error, Outcome, Response, Router, Server};
 
@@ -29,9 +29,9 @@ fn main() -> Result<(), Error> {
     while let Some(flag) = arguments.next() {
         let mut value = || arguments.next().ok_or_else(|| Error::other(USAGE));
         match flag.as_str() {
-//X             "--root" => _ = app.mount("/static", Files::open(value()?)?),
+            "--root" => _ = app.mount("/static", Files::open(value()?)?),
             "--layers" => add_layers(&mut app, &tally),
-//X             "--gzip" => _ = app.layer(Compression::new()),
+            //X             "--gzip" => _ = app.layer(Compression::new()),
             #[cfg(feature = "tls")]
             "--tls" => server = server.tls(bide_http::Tls::from_pem_files(value()?, value()?)?),
             _ => return Err(Error::other(USAGE)),
@@ -74,7 +74,10 @@ fn add_layers(app: &mut Router, tally: &Rc<Tally>) {
         counter.requests.update(|count| count + 1);
         next.run(req)
     });
-    app.wrap(|req, next| next.run(req).map(req, |_, response| response.set_header("x-layer", "on")));
+    app.wrap(|req, next| {
+        next.run(req)
+            .map(req, |_, response| response.set_header("x-layer", "on"))
+    });
     let tally = tally.clone();
     app.wrap(move |req, next| {
         let tally = tally.clone();

@@ -4,7 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bide_http::{Bytes, Responder, Response, Resume, Router, consume_whole, hold, wait, waits, with_deadline};
+use bide_http::sync::Topic;
+use bide_http::{
+    Bytes, Responder, Response, Resume, Router, consume_whole, hold, sse, wait, waits, websocket,
+    with_deadline,
+};
 
 #[derive(Default)]
 struct Pollers {
@@ -18,11 +22,16 @@ pub(crate) fn add_routes(app: &mut Router) {
     let pollers = Rc::<Pollers>::default();
 
     let list = pollers.clone();
-    app.get("/wait", waits(move |req| {
-        let patience = Duration::from_millis(req.parse_query("ms")?.unwrap_or(30_000));
-        let news = with_deadline(patience, || wait(|resume| list.waiting.borrow_mut().push(resume)))?;
-        Ok(Response::bytes(news))
-    }));
+    app.get(
+        "/wait",
+        waits(move |req| {
+            let patience = Duration::from_millis(req.parse_query("ms")?.unwrap_or(30_000));
+            let news = with_deadline(patience, || {
+                wait(|resume| list.waiting.borrow_mut().push(resume))
+            })?;
+            Ok(Response::bytes(news))
+        }),
+    );
 
     let list = pollers.clone();
     app.get("/hold", move |_| {
@@ -40,15 +49,34 @@ pub(crate) fn add_routes(app: &mut Router) {
         })
     });
 
+    let events = Topic::<sse::Event>::new(64);
+    let topic = events.clone();
+    app.get("/events", move |_| sse::topic(&topic));
+
+    app.get("/ws", |req| {
+        websocket::accept(req, |socket| {
+            while let Some(message) = socket.recv()? {
+                socket.send(&message)?;
+            }
+            Ok(())
+        })
+    });
+
     app.post("/wake", move |_| {
-        let pollers = pollers.clone();
+        let (pollers, events) = (pollers.clone(), events.clone());
         consume_whole(move |_, news| {
             for resume in pollers.waiting.take() {
                 resume.resume(news.clone());
             }
-            for responder in pollers.held.take().into_iter().filter(Responder::is_waiting) {
+            for responder in pollers
+                .held
+                .take()
+                .into_iter()
+                .filter(Responder::is_waiting)
+            {
                 responder.respond(Response::bytes(news.clone()));
             }
+            events.publish(sse::Event::new(String::from_utf8_lossy(&news)));
             Response::text("woke them\n")
         })
     });
