@@ -13,12 +13,13 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use bide_http::files::Files;
-//X use bide_http::middleware::Compression;
+use bide_http::middleware::Compression;
 use bide_http::{Error, Outcome, Response, Router, Server};
 
 const USAGE: &str = "usage: reference [--root DIR] [--layers] [--gzip] [--tls CERT.pem KEY.pem]";
 
 fn main() -> Result<(), Error> {
+    #[cfg_attr(not(feature = "tls"), expect(unused_mut))]
     let mut server = Server::from_env()?.drain_on_signals().on_event(|event| {
         let _ = io::stderr().write_all(format!("{event}\n").as_bytes());
     });
@@ -31,7 +32,7 @@ fn main() -> Result<(), Error> {
         match flag.as_str() {
             "--root" => _ = app.mount("/static", Files::open(value()?)?),
             "--layers" => add_layers(&mut app, &tally),
-            //X             "--gzip" => _ = app.layer(Compression::new()),
+            "--gzip" => _ = app.layer(Compression::new()),
             #[cfg(feature = "tls")]
             "--tls" => server = server.tls(bide_http::Tls::from_pem_files(value()?, value()?)?),
             _ => return Err(Error::other(USAGE)),
