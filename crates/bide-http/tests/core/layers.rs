@@ -285,3 +285,13 @@ fn a_requests_deadline_spares_a_response_that_has_begun() {
     host.advance(secs(1));
     assert_eq!(client.reply().status(), 200);
 }
+
+#[test]
+fn any_number_of_changes_fit_a_coroutines_stack() {
+    let host = Host::new(handler(|req| {
+        let waiting = awaiting(|_| Response::text("done"));
+        let changed = (0..100_000).fold(waiting, |answer, _| answer.map(req, |_, _| {}));
+        changed.map(req, |_, response| response.set_body("changed"))
+    }));
+    assert_eq!(host.get("/").text(), "changed");
+}

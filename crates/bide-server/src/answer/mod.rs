@@ -46,7 +46,10 @@ pub(crate) enum Work {
 }
 
 pub(crate) type Callback = Box<dyn FnOnce(&Request<'_>) -> Answer>;
-pub(crate) type Map = Box<dyn FnOnce(&Request<'_>, &mut Response)>;
+type Change = Box<dyn FnOnce(&Request<'_>, &mut Response)>;
+
+/// Changes from the innermost layer's out. It is flat so that a deep chain needs no deep stack.
+pub(crate) type Map = Vec<Change>;
 
 /// How far an [`Answer`] has come. In none of these states has anything been written yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -119,7 +122,7 @@ impl Answer {
                 }
                 Self(Repr::Ready(response))
             }
-            Repr::Later(later) => later.followed_by(Box::new(change)),
+            Repr::Later(later) => later.followed_by(vec![Box::new(change)]),
         }
     }
 
@@ -128,7 +131,10 @@ impl Answer {
         match (self.0, map) {
             (repr, None) => Self(repr),
             (Repr::Later(later), Some(map)) => later.followed_by(map),
-            (ready, Some(map)) => Self::catching(|| Self(ready).map(req, map)),
+            // Outer layers get to see the 500 of an inner one, as they do when it panics at once.
+            (ready, Some(map)) => map.into_iter().fold(Self(ready), |answer, change| {
+                Self::catching(|| answer.map(req, change))
+            }),
         }
     }
 
@@ -148,17 +154,10 @@ impl Answer {
 
 impl Later {
     fn followed_by(mut self: Box<Self>, outer: Map) -> Answer {
-        self.map = Some(match self.map.take() {
-            None => outer,
-            Some(inner) => Box::new(move |req, response| {
-                // Outer layers get to see the 500 of an inner one, as they do when it panics at once.
-                if let Err(panic) = Error::catch(|| inner(req, response)) {
-                    *response = panic.into();
-                }
-                response.report(req);
-                outer(req, response);
-            }),
-        });
+        match &mut self.map {
+            Some(inner) => inner.extend(outer),
+            None => self.map = Some(outer),
+        }
         Answer(Repr::Later(self))
     }
 }
