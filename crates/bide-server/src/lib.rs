@@ -22,7 +22,7 @@ mod server;
 mod sys;
 pub mod testing;
 
-pub use answer::consumer::{consume, consume_up_to, consume_whole};
+pub use answer::consumer::{consume, consume_up_to, consume_whole, discard_body};
 pub use answer::hold::{Responder, hold};
 pub use answer::packed::awaiting_packed;
 pub use answer::thunk::{awaiting, waits};

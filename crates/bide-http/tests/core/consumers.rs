@@ -164,3 +164,18 @@ fn any_other_consumer_takes_no_coroutine_and_cannot_wait() {
     client.send("a");
     assert_eq!(client.reply().status(), 500);
 }
+
+#[test]
+fn discarding_answers_at_the_end_or_at_once_when_the_body_fails() {
+    for host in hosts(|| bide_http::discard_body(2, |_| Response::text("gone"))) {
+        let client = host.connect();
+        client.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nx");
+        assert!(client.try_reply().is_none());
+        client.send("x");
+        assert_eq!((client.reply().text(), client.closed()), ("gone", None));
+
+        client.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\n");
+        assert_eq!(client.reply().text(), "gone");
+        assert_eq!(client.closed(), Some(Closed::Half));
+    }
+}

@@ -19,6 +19,8 @@ type OnPiece = dyn FnMut(&Request<'_>, Option<Bytes>) -> Option<Answer>;
 pub(crate) struct Consumer {
     on_piece: Box<OnPiece>,
     cap: u64,
+    /// A failure of the body counts as its end.
+    forgiving: bool,
     pub(crate) may_wait: bool,
 }
 
@@ -82,16 +84,49 @@ pub fn consume_up_to<R: IntoAnswer>(
     })
 }
 
+/// Throws the body away, so that the connection can be kept, and then answers with `then`.
+///
+/// If the body fails, or is larger than `max_bytes`, `then` is called at once and the connection
+/// closes after its response.
+///
+/// ```
+/// use bide_http::{Response, StatusCode, discard_body, handler};
+///
+/// let gone = handler(|_req| discard_body(64 * 1024, |_req| Response::new(StatusCode::GONE)));
+/// ```
+pub fn discard_body<R: IntoAnswer>(
+    max_bytes: u64,
+    then: impl FnOnce(&Request<'_>) -> R + 'static,
+) -> Answer {
+    let mut then = Some(then);
+    let consumer = Consumer::new(max_bytes, move |req, piece| {
+        then.take_if(|_| piece.is_none())
+            .map(|then| then(req).into_answer())
+    });
+    Answer::later(Work::Consume(Consumer {
+        forgiving: true,
+        ..consumer
+    }))
+}
+
 impl Consumer {
+    fn new(
+        cap: u64,
+        on_piece: impl FnMut(&Request<'_>, Option<Bytes>) -> Option<Answer> + 'static,
+    ) -> Self {
+        Self {
+            on_piece: Box::new(on_piece),
+            cap,
+            forgiving: false,
+            may_wait: false,
+        }
+    }
+
     fn answer(
         cap: u64,
         on_piece: impl FnMut(&Request<'_>, Option<Bytes>) -> Option<Answer> + 'static,
     ) -> Answer {
-        Answer::later(Work::Consume(Self {
-            on_piece: Box::new(on_piece),
-            cap,
-            may_wait: false,
-        }))
+        Answer::later(Work::Consume(Self::new(cap, on_piece)))
     }
 
     /// Feeds the callback what has arrived, on the loop.
@@ -122,6 +157,7 @@ impl Consumer {
     ) -> Option<Answer> {
         let piece = match piece {
             Ok(piece) => piece,
+            Err(_) if self.forgiving => None,
             Err(error) => {
                 // The callback never learns of this, so it is the server that refuses.
                 if let BodyError::BodyFailed(refusal) = error {
