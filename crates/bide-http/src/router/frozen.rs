@@ -127,15 +127,24 @@ impl FrozenRouter {
 impl Handler for FrozenRouter {
     fn handle(&self, req: &Request<'_>) -> Answer {
         let table = &*self.0;
-        let path = req.path();
-        if !path.starts_with('/') {
+        let outer = req.route();
+        req.set_route(None);
+        let segments = req.segments();
+        let Some(path) = segments.remainder() else {
             // `OPTIONS *` asks about the whole server, and CONNECT names no path.
-            return table.misses.answer(req, path == "*");
-        }
-        let needs_care = path
-            .bytes()
-            .fold(false, |seen, byte| seen | matches!(byte, b'%' | b'.'));
-        if needs_care && req.segments().any(has_dot_segment) {
+            return table.misses.answer(req, req.path() == "*");
+        };
+        // Another handler may have hidden this router from one that mounted it. That mount then
+        // stays the request's route until a better one is found.
+        let outer = outer.filter(|outer| outer.mount_depth() > 0);
+        let segments = match &outer {
+            None => segments,
+            Some(outer) => {
+                req.set_route(Some(outer.clone()));
+                routed_segments(req)
+            }
+        };
+        if has_dot_segment(path) {
             return refuse(
                 req,
                 &table.onion,
@@ -144,17 +153,23 @@ impl Handler for FrozenRouter {
         }
         let method = req.method();
         let mut search = Search::new(&method);
-        let Some(id) = search.find(&table.tree, routed_segments(req)) else {
+        let Some(id) = search.find(&table.tree, segments) else {
             return table.misses.answer(req, search.path_is_known);
         };
         let destination = match &table.endpoints[id] {
             Endpoint::Route(destination) => destination,
             Endpoint::Misses(misses) => return misses.answer(req, search.path_is_known),
         };
-        if needs_care && let Some(reason) = table.flaw_in_captures(req, id, &destination.route) {
+        // Decoding shortens a path, and only decoding can spoil a capture.
+        if "/".len() + path.len() < req.path().len()
+            && let Some(reason) = table.flaw_in_captures(req, id, &destination.route)
+        {
             return refuse(req, &table.entries[id].onion, reason);
         }
-        req.set_route(Some(destination.route_for(req)));
+        req.set_route(Some(match outer {
+            None => destination.route.clone(),
+            Some(outer) => destination.route_under(outer),
+        }));
         destination.chain.handle(req)
     }
 }
@@ -173,9 +188,6 @@ impl Misses {
 impl Table {
     /// What makes a decoded capture unfit to be a parameter.
     fn flaw_in_captures(&self, req: &Request<'_>, id: EntryId, route: &Route) -> Option<String> {
-        if !req.path().contains('%') {
-            return None;
-        }
         route.captures().iter().find_map(|capture| {
             let value = capture.value(req.mounted_segments());
             // A tail is one string, in which a slash that was encoded looks like any other. It
@@ -198,13 +210,7 @@ impl Table {
 }
 
 impl Destination {
-    /// The route to note on `req`, which may have come through a handler that hid this router from
-    /// the one that mounted it.
-    #[inline]
-    fn route_for(&self, req: &Request<'_>) -> Route {
-        let Some(outer) = req.route().filter(|outer| outer.mount_depth() > 0) else {
-            return self.route.clone();
-        };
+    fn route_under(&self, outer: Route) -> Route {
         let joined = match self.joined.take() {
             Some((last, joined)) if last == outer => joined,
             _ => route_under(&outer, &self.route),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::entry::{Entry, Onion, Target};
 use super::frozen::routed_segments;
 use super::tree::{Node, Search};
-use crate::{Answer, Error, Handler, Method, Request, Response, StatusCode, consume, handler};
+use crate::{Answer, Error, Handler, Method, Request, Response, StatusCode, discard_body, handler};
 
 /// Past this, a new connection costs the client less than sending the rest of an unwanted body.
 const MAX_DISCARDED_BYTES: u64 = 256 * 1024;
@@ -71,22 +71,12 @@ fn automatic(onion: &Onion, answer: Rc<dyn Handler>) -> Rc<dyn Handler> {
     let (chain, has_layers) = (onion.around(answer), !onion.is_empty());
     Rc::new(handler(move |req| match req.body_length() {
         Some(0) => chain.handle(req),
-        length if !has_layers || req.expects_continue() || length > Some(MAX_DISCARDED_BYTES) => {
-            closing(req, chain.handle(req))
+        _ if !has_layers || req.expects_continue() => closing(req, chain.handle(req)),
+        _ => {
+            let chain = chain.clone();
+            discard_body(MAX_DISCARDED_BYTES, move |req| chain.handle(req))
         }
-        _ => after_discarding_body(chain.clone()),
     }))
-}
-
-fn after_discarding_body(chain: Rc<dyn Handler>) -> Answer {
-    let mut discarded = 0;
-    consume(move |req, piece| {
-        let Some(piece) = piece else {
-            return Ok(Some(chain.handle(req)));
-        };
-        discarded += piece.len() as u64;
-        Ok((discarded > MAX_DISCARDED_BYTES).then(|| closing(req, chain.handle(req))))
-    })
 }
 
 fn closing(req: &Request<'_>, answer: Answer) -> Answer {

@@ -1,5 +1,6 @@
 //! Path patterns, and what to tell someone who wrote one in another router's syntax.
 
+use memchr::memchr_iter;
 use percent_encoding::percent_decode_str;
 
 use super::RouteError;
@@ -159,11 +160,16 @@ fn join(prefix: &str, pattern: &str) -> String {
     }
 }
 
-/// Whether a decoded segment is `.` or `..`, or has one between slashes that were encoded.
+/// Whether decoded text has `.` or `..` as a segment. A slash that was encoded bounds one too.
+#[inline]
 pub(super) fn has_dot_segment(decoded: &[u8]) -> bool {
-    decoded
-        .split(|&byte| byte == b'/')
-        .any(|piece| matches!(piece, b"." | b".."))
+    memchr_iter(b'.', decoded).any(|dot| {
+        matches!(decoded[..dot], [] | [.., b'/'])
+            && matches!(
+                decoded[dot + 1..],
+                [] | [b'.'] | [b'/', ..] | [b'.', b'/', ..]
+            )
+    })
 }
 
 impl Part {
@@ -206,17 +212,22 @@ impl Part {
         if let Some(name) = text.strip_prefix('*') {
             return Err(tail_hint(name));
         }
-        if let Some(name) = text.strip_prefix(':').or_else(|| between(text, "<", ">")) {
+        let angled = between(text, "<", ">");
+        if let Some(name) = angled.and_then(|inside| inside.strip_prefix("path:")) {
+            return Err(tail_hint(name));
+        }
+        let untyped = angled.and_then(|inside| inside.rsplit(':').next());
+        if let Some(name) = text.strip_prefix(':').or(untyped) {
             return Err(format!("write `{{{name}}}` to capture a segment"));
+        }
+        if text.contains(['?', '#']) {
+            return Err("a pattern matches the path alone: read the query with `req.query`".into());
         }
         if text.contains(['{', '}']) {
             return Err(
                 "a capture is a whole segment, as in `/{name}/`; a literal brace is `%7B` or `%7D`"
                     .into(),
             );
-        }
-        if text.contains(['?', '#']) {
-            return Err("a pattern matches the path alone: read the query with `req.query`".into());
         }
         let decoded: Box<[u8]> = percent_decode_str(text).collect();
         if has_dot_segment(&decoded) {

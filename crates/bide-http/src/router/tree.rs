@@ -4,6 +4,8 @@
 //! route that lacks the method. A node stands for one place in the path and has one parent, so a
 //! search visits each node at most once however much it backtracks.
 
+use rustc_hash::FxHashMap;
+
 use super::pattern::Part;
 use crate::Method;
 
@@ -23,20 +25,14 @@ pub(super) enum Claim {
 
 #[derive(Default)]
 pub(super) struct Node {
-    /// Sorted by key.
-    literals: Vec<Literal>,
+    /// Only the program chooses the keys, so no client can make a quick hash collide.
+    literals: FxHashMap<Box<[u8]>, Node>,
     capture: Option<Box<Node>>,
     /// The routes whose patterns end here.
     routes: Routes,
     /// The routes whose patterns go on with a tail.
     tails: Routes,
     mount: Option<(Claim, EntryId)>,
-}
-
-struct Literal {
-    key: u64,
-    text: Box<[u8]>,
-    node: Box<Node>,
 }
 
 #[derive(Default)]
@@ -65,23 +61,29 @@ impl<'m> Search<'m> {
     /// The entry for the path that goes on from `node` with `rest`.
     pub(super) fn find<'s>(
         &mut self,
-        node: &Node,
+        mut node: &Node,
         mut rest: impl Iterator<Item = &'s [u8]> + Clone,
     ) -> Option<EntryId> {
-        let found = match rest.next() {
-            None => self.choose(&node.routes),
-            Some([]) if rest.clone().next().is_some() => {
+        let found = loop {
+            let Some(segment) = rest.next() else {
+                break self.choose(&node.routes);
+            };
+            if segment.is_empty() && rest.clone().next().is_some() {
                 self.doubled_slash = true;
-                None
+                break None;
             }
-            Some(segment) => node
-                .literal(segment)
-                .and_then(|child| self.find(child, rest.clone()))
-                .or_else(|| {
-                    let child = node.capture.as_ref().filter(|_| !segment.is_empty())?;
-                    self.find(child, rest)
-                })
-                .or_else(|| self.choose(&node.tails)),
+            let literal = node.literal(segment);
+            let capture = node.capture.as_deref().filter(|_| !segment.is_empty());
+            match (literal, capture) {
+                // With one way on and nothing to come back to, there is no need to recurse.
+                (Some(only), None) | (None, Some(only)) if !node.takes_rest() => node = only,
+                _ => {
+                    break literal
+                        .and_then(|child| self.find(child, rest.clone()))
+                        .or_else(|| self.find(capture?, rest))
+                        .or_else(|| self.choose(&node.tails));
+                }
+            }
         };
         found.or_else(|| match node.mount {
             Some((Claim::Mount, _)) if self.doubled_slash => None,
@@ -144,47 +146,29 @@ impl Node {
                 self.capture.get_or_insert_default().insert(rest, claim, id);
             }
             ([Part::Literal(text), rest @ ..], _) => {
-                let at = self.position(text).unwrap_or_else(|at| {
-                    let literal = Literal {
-                        key: key(text),
-                        text: text.clone(),
-                        node: Box::default(),
-                    };
-                    self.literals.insert(at, literal);
-                    at
-                });
-                self.literals[at].node.insert(rest, claim, id);
+                self.literals
+                    .entry(text.clone())
+                    .or_default()
+                    .insert(rest, claim, id);
             }
         }
     }
 
     #[inline]
-    fn literal(&self, segment: &[u8]) -> Option<&Self> {
-        Some(&self.literals[self.position(segment).ok()?].node)
+    fn takes_rest(&self) -> bool {
+        !self.tails.0.is_empty() || self.mount.is_some()
     }
 
-    /// Where the literal `text` is, or else where it would go.
     #[inline]
-    fn position(&self, text: &[u8]) -> Result<usize, usize> {
-        if self.literals.is_empty() {
-            return Err(0);
+    fn literal(&self, segment: &[u8]) -> Option<&Self> {
+        // Comparing with a lone literal, such as `api` or `v1`, costs less than hashing.
+        if self.literals.len() == 1 {
+            return self
+                .literals
+                .iter()
+                .next()
+                .and_then(|(text, node)| (**text == *segment).then_some(node));
         }
-        let key = key(text);
-        let first = self.literals.partition_point(|literal| literal.key < key);
-        self.literals[first..]
-            .iter()
-            .take_while(|literal| literal.key == key)
-            .position(|literal| *literal.text == *text)
-            .map(|offset| first + offset)
-            .ok_or(first)
+        self.literals.get(segment)
     }
-}
-
-/// A cheap digest, so that the search among siblings compares integers.
-#[inline]
-fn key(text: &[u8]) -> u64 {
-    text.iter()
-        .rev()
-        .take(16)
-        .fold(0, |key: u64, &byte| key.rotate_left(7) ^ u64::from(byte))
 }

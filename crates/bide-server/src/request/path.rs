@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use memchr::memchr;
 use percent_encoding::percent_decode_str;
 
 use crate::Request;
@@ -22,7 +21,7 @@ impl<'a> Request<'a> {
                 lengths: &[],
             };
         };
-        if !path.as_bytes().contains(&b'%') {
+        if find(b'%', path.as_bytes()).is_none() {
             return Segments {
                 rest: Some(path.as_bytes()),
                 lengths: &[],
@@ -78,11 +77,28 @@ impl<'a> Iterator for Segments<'a> {
         let rest = self.rest?;
         let length = match self.lengths.split_off_first() {
             Some(&length) => length,
-            None => memchr(b'/', rest).unwrap_or(rest.len()),
+            None => find(b'/', rest).unwrap_or(rest.len()),
         };
         self.rest = rest.get(length + 1..);
         Some(&rest[..length])
     }
+}
+
+/// `memchr` a word at a time and inline, because a segment is too short to repay a call.
+#[inline]
+fn find(wanted: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let (words, rest) = bytes.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let zeroed = u64::from_le_bytes(word) ^ (ONES * u64::from(wanted));
+        // The lowest bit that is left marks the first zero byte.
+        let hits = zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7);
+        if hits != 0 {
+            return Some(index * 8 + hits.trailing_zeros() as usize / 8);
+        }
+    }
+    let at = rest.iter().position(|&byte| byte == wanted)?;
+    Some(words.len() * 8 + at)
 }
 
 /// A path that needed decoding. Its buffers pass to the next such path.
