@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use bide_http::testing::{Call, Closed, Host};
 use bide_http::{
-    Body, Response, Server, consume_whole, handler, hold, is_draining, sleep, spawn, wait_for_drain,
+    Body, Response, Server, consume_whole, defer_close, handler, hold, is_draining, sleep, spawn,
+    wait_for_drain,
 };
 
 use crate::support::*;
@@ -163,14 +164,14 @@ fn background_tasks_end_when_the_last_connection_has() {
 
 #[test]
 fn dropping_the_test_host_ends_every_wait() {
-    let notes = Notes::new();
-    let host = Host::new(handler(move |_| {
-        for _ in 0..3000 {
-            spawn(move || notes.show(sleep(Duration::MAX)));
-        }
-        Response::text("")
-    }));
-    host.get("/");
-    drop(host);
-    assert_eq!(notes.take().len(), 3000);
+    for stack in Stack::each() {
+        let notes = Notes::new();
+        let host = stack.host(move |_| {
+            notes.show(defer_close(|| sleep(Duration::MAX)));
+            Response::text("")
+        });
+        (0..2500).for_each(|_| send(&host, Call::get("/")).reset());
+        drop(host);
+        assert_eq!(notes.take(), ["Err(Drained)"; 2500]);
+    }
 }
