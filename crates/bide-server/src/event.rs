@@ -151,6 +151,8 @@ impl fmt::Display for Event<'_> {
 ///
 /// ```
 /// assert_eq!(bide_http::Escaped("one\ntwo").to_string(), r"one\ntwo");
+/// assert_eq!(bide_http::Escaped(r#"a "b""#).to_string(), r#"a \"b\""#);
+/// assert_eq!(bide_http::Escaped(r"a\b").to_string(), r"a\\b");
 /// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Escaped<T>(pub T);
@@ -165,6 +167,10 @@ struct Escaping<'a, 'f>(&'a mut fmt::Formatter<'f>);
 
 impl fmt::Write for Escaping<'_, '_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
+        let is_plain = |byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
+        if text.bytes().all(is_plain) {
+            return self.0.write_str(text);
+        }
         text.chars().try_for_each(|character| match character {
             '\'' => self.0.write_char(character),
             _ => write!(self.0, "{}", character.escape_debug()),
