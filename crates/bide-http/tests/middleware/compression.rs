@@ -336,3 +336,31 @@ fn slow_clients_hold_only_so_many_encoders() {
     drop(slow);
     assert!(decode(&host.fetch(any("/"))).0 == text(900_000));
 }
+
+#[cfg(feature = "static")]
+#[test]
+fn a_static_file_is_compressed_revalidated_and_never_spliced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.txt");
+    std::fs::write(&path, text(300_000)).unwrap();
+    // A file that has only just changed may get weak validators of its own.
+    let long_ago = std::time::UNIX_EPOCH + 1_000_000_000 * SECOND;
+    let file = std::fs::File::open(&path).unwrap();
+    file.set_modified(long_ago).unwrap();
+    let files = bide_http::files::Files::open(folder.path()).unwrap();
+    let host = Host::new(Layered::new(files).layer(Compression::new()));
+
+    let whole = host.fetch(any("/a.txt"));
+    assert!(decode(&whole) == (text(300_000), true));
+    assert_eq!(whole.header("last-modified"), None);
+    let tag = whole.header("etag").unwrap();
+
+    let current = host.fetch(any("/a.txt").header("if-none-match", tag));
+    assert_eq!(current.status(), 304);
+    assert_eq!(current.header("etag"), Some(tag));
+    assert_eq!(current.header("last-modified"), None);
+
+    let range = any("/a.txt").header("range", "bytes=0-999");
+    assert_eq!(host.fetch(range.clone()).text(), text(1000));
+    assert_eq!(host.fetch(range.header("if-range", tag)).status(), 200);
+}

@@ -6,7 +6,7 @@ use std::cell::{LazyCell, RefCell};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, UNIX_EPOCH};
 
 use log::{Level, LevelFilter};
 
@@ -67,14 +67,8 @@ impl AccessLog {
     /// If the system refuses the thread.
     pub fn to(out: impl Write + Send + 'static) -> Self {
         let spool = Spool::start(out);
-        let line = RefCell::new(String::new());
-        Self::with(move |access| {
-            let mut line = line.borrow_mut();
-            line.clear();
-            let time = humantime::format_rfc3339_millis(SystemTime::now());
-            writeln!(line, "{time} {access}").expect("a string takes any write");
-            spool.push(&line);
-        })
+        let line = RefCell::new(Line::default());
+        Self::with(move |access| spool.push(line.borrow_mut().of(access)))
     }
 
     /// Calls `record` in place of writing a line: for metrics, or a format of your own. It runs on
@@ -137,6 +131,29 @@ impl fmt::Debug for AccessLog {
     }
 }
 
+/// The latest line. Its time stamp serves for all the lines of a millisecond.
+#[derive(Default)]
+struct Line {
+    text: String,
+    millisecond: Option<u128>,
+    stamp_length: usize,
+}
+
+impl Line {
+    fn of(&mut self, access: &Access<'_>) -> &str {
+        let since_epoch = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let millisecond = Some(since_epoch.as_millis());
+        if self.millisecond != millisecond {
+            let stamp = humantime::format_rfc3339_millis(UNIX_EPOCH + since_epoch);
+            self.text = format!("{stamp} ");
+            (self.millisecond, self.stamp_length) = (millisecond, self.text.len());
+        }
+        self.text.truncate(self.stamp_length);
+        writeln!(self.text, "{access}").expect("a string takes any write");
+        &self.text
+    }
+}
+
 /// One finished request. It displays as a line of the [`AccessLog`]:
 ///
 /// ```text
@@ -180,7 +197,7 @@ impl fmt::Display for Access<'_> {
         f.write_char(' ')?;
         show(self.target, f)?;
         let status = self.status.as_ref().map_or("-", StatusCode::as_str);
-        let micros = self.duration.as_micros();
+        let micros = u64::try_from(self.duration.as_micros()).unwrap_or(u64::MAX);
         let (millis, fraction) = (micros / 1000, micros % 1000);
         write!(
             f,
@@ -198,6 +215,6 @@ impl fmt::Display for Access<'_> {
 
 fn show(text: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let (shown, rest) = text.split_at(text.floor_char_boundary(MAX_SHOWN_BYTES));
-    let ellipsis = if rest.is_empty() { "" } else { "..." };
-    write!(f, "{}{ellipsis}", Escaped(shown))
+    fmt::Display::fmt(&Escaped(shown), f)?;
+    f.write_str(if rest.is_empty() { "" } else { "..." })
 }
