@@ -34,6 +34,8 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct Table {
     entries: HashMap<Box<OsStr>, Entry>,
+    /// Outdated entries that hold a descriptor, which may be the last one of a deleted file.
+    retired: Vec<Entry>,
     bytes: usize,
     descriptors: usize,
     /// A thread will empty the table.
@@ -91,6 +93,10 @@ impl Cache {
         if bytes > self.max_bytes || descriptors > MAX_DESCRIPTORS {
             return;
         }
+        // A path through a link fails every check, and would retire a descriptor for each request.
+        if entry.descriptors() > 0 && !entry.is_current() {
+            return;
+        }
         table.expiring = table.expiring || self.start_expiry();
         if table.expiring {
             (table.bytes, table.descriptors) = (bytes, descriptors);
@@ -114,7 +120,7 @@ impl Cache {
 impl Table {
     fn current(&mut self, path: &OsStr) -> Option<Arc<OpenFile>> {
         let entry = self.entries.get(path)?;
-        if entry.trail.leads_to(entry.stamp) {
+        if entry.is_current() {
             return Some(entry.file.clone());
         }
         self.remove(path);
@@ -122,14 +128,19 @@ impl Table {
     }
 
     fn remove(&mut self, path: &OsStr) {
-        if let Some(entry) = self.entries.remove(path) {
-            self.bytes -= entry.bytes();
-            self.descriptors -= entry.descriptors();
+        match self.entries.remove(path) {
+            Some(entry) if entry.descriptors() > 0 => self.retired.push(entry),
+            Some(entry) => self.bytes -= entry.bytes(),
+            None => {}
         }
     }
 }
 
 impl Entry {
+    fn is_current(&self) -> bool {
+        self.trail.leads_to(self.stamp)
+    }
+
     fn bytes(&self) -> usize {
         let content = match self.file.content() {
             Segment::Bytes(bytes) => bytes.len(),

@@ -4,7 +4,7 @@ use std::os::unix::fs::FileExt;
 use std::time::Duration;
 use std::{fs, thread};
 
-use bide_http::files::Files;
+use bide_http::files::{Files, SingleFile};
 use bide_http::testing::Host;
 
 use crate::{LARGE, Site, get_with};
@@ -109,6 +109,19 @@ fn a_switched_link_on_the_way_is_seen() {
     assert_eq!(host.get("/latest/a.txt").text(), "one");
     site.link("latest", "v2");
     assert_eq!(host.get("/latest/a.txt").text(), "two");
+}
+
+#[test]
+fn a_single_files_switched_link_is_seen() {
+    let site = Site::new();
+    site.write("v1.txt", "one");
+    site.write("v2.txt", "two");
+    site.link("latest", "v1.txt");
+    let_files_settle();
+    let host = Host::new(SingleFile::open(site.path("latest")).unwrap());
+    assert_eq!(host.get("/").text(), "one");
+    site.link("latest", "v2.txt");
+    assert_eq!(host.get("/").text(), "two");
 }
 
 #[test]
