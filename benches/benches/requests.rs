@@ -1,5 +1,7 @@
 //! Whole requests on the test host: the real driver, and no kernel.
 
+#![allow(missing_docs, reason = "criterion's macros declare public functions")]
+
 use std::hint::black_box;
 use std::time::Duration;
 
