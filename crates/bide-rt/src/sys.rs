@@ -90,6 +90,13 @@ impl Mapping {
         unsafe { self.advise(range, MADV_GUARD_INSTALL) }
     }
 
+    /// Whether reading the first byte would fault. The kernel tries it, so no signal is raised.
+    pub(crate) fn faults(&self) -> bool {
+        // SAFETY: the kernel checks the pointer, and only reads through it.
+        check(unsafe { libc::access(self.pointer_to(&self.0).cast(), libc::F_OK) })
+            .is_err_and(|error| error.raw_os_error() == Some(libc::EFAULT))
+    }
+
     /// Makes any access to `range` fault, at the cost of two more mappings.
     ///
     /// # Safety

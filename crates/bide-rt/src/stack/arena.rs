@@ -20,13 +20,14 @@ const STACK_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=1 << 30;
 /// About a millisecond of syscalls.
 const TRIMS_PER_STEP: u32 = 512;
 
-/// Whether the kernel has guards that leave a mapping whole.
+/// Whether the kernel has guards that leave a mapping whole. That it accepts one is no proof: QEMU
+/// reports success for advice that it ignores.
 static GUARD_MARKERS: LazyLock<bool> = LazyLock::new(|| {
     let page = sys::page_size();
-    // SAFETY: the mapping is new.
-    Mapping::new(page)
-        .and_then(|probe| unsafe { probe.mark_guard(probe.start()..probe.start() + page) })
-        .is_ok()
+    Mapping::new(page).is_ok_and(|probe| {
+        // SAFETY: the mapping is new.
+        unsafe { probe.mark_guard(probe.start()..probe.start() + page) }.is_ok() && probe.faults()
+    })
 });
 
 /// How many more chunks the whole process may map. It leaves a quarter of the kernel's limit on
@@ -290,9 +291,10 @@ impl Chunk {
         // SAFETY: the page is below a stack that has never been taken, and above any other.
         unsafe {
             // Even a kernel that has markers refuses them on locked memory.
-            self.mapping
-                .mark_guard(page.clone())
-                .or_else(|_| self.mapping.protect(page))
+            if *GUARD_MARKERS && self.mapping.mark_guard(page.clone()).is_ok() {
+                return Ok(());
+            }
+            self.mapping.protect(page)
         }
     }
 

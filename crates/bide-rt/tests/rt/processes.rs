@@ -131,3 +131,45 @@ fn a_signal_ends_a_poll_without_an_error() {
         });
     });
 }
+
+/// QEMU's user mode reports success for advice that it does not know. A filter here does the same.
+#[cfg(target_os = "linux")]
+#[test]
+fn stacks_are_guarded_where_the_advice_to_mark_a_guard_is_ignored() {
+    use std::mem::offset_of;
+
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_data};
+
+    const MADV_GUARD_INSTALL: u32 = 102;
+    assert_overflow_is_named(Stack::Private, || {
+        let step = |code: u32, k, jf| libc::sock_filter {
+            code: code as u16,
+            jt: 0,
+            jf,
+            k,
+        };
+        let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0);
+        let mut steps = [
+            load(offset_of!(seccomp_data, nr)),
+            step(BPF_JMP | BPF_JEQ, libc::SYS_madvise as u32, 3),
+            load(offset_of!(seccomp_data, args) + 2 * size_of::<u64>()),
+            step(BPF_JMP | BPF_JEQ, MADV_GUARD_INSTALL, 1),
+            step(BPF_RET, libc::SECCOMP_RET_ERRNO, 0),
+            step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+        ];
+        let filter = libc::sock_fprog {
+            len: steps.len() as u16,
+            filter: steps.as_mut_ptr(),
+        };
+        // SAFETY: the filter is live, and the kernel copies it.
+        let status = unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64);
+            libc::prctl(
+                libc::PR_SET_SECCOMP,
+                libc::SECCOMP_MODE_FILTER,
+                &raw const filter,
+            )
+        };
+        assert_eq!(status, 0);
+    });
+}
