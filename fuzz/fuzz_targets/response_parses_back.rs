@@ -70,7 +70,8 @@ libfuzzer_sys::fuzz_target!(|script: Script<'_>| {
 
     let http_11 = request.contains("HTTP/1.1") && !request.contains("refused");
     if status.is_informational() && !http_11 {
-        assert!(wire.is_empty() && connection.is_closing());
+        assert!(wire.starts_with(b"HTTP/1.1 500 ") && connection.is_closing());
+        assert!(wire.ends_with(b"Content-Length: 0\r\nConnection: close\r\n\r\n"));
         return;
     }
     let mut slots = vec![httparse::EMPTY_HEADER; expected_fields.len() + SERVER_FIELDS.len()];

@@ -124,7 +124,9 @@ impl Plan {
         match head.status {
             StatusCode::OK => out.extend_from_slice(b"HTTP/1.1 200 OK\r\n"),
             // An HTTP/1.0 client must never see a 1xx (RFC 9110, section 15.2).
-            status if status.is_informational() && !request.has(Flags::HTTP_11) => return,
+            status if status.is_informational() && !request.has(Flags::HTTP_11) => {
+                return write_bare_failure(date, out);
+            }
             status => write_status_line(status, out),
         }
         out.extend_from_slice(fields.lines);
@@ -166,4 +168,11 @@ fn write_status_line(status: StatusCode, out: &mut Vec<u8>) {
     out.push(b' ');
     out.extend_from_slice(status.canonical_reason().unwrap_or_default().as_bytes());
     out.extend_from_slice(b"\r\n");
+}
+
+#[cold]
+fn write_bare_failure(date: &Date, out: &mut Vec<u8>) {
+    write_status_line(StatusCode::INTERNAL_SERVER_ERROR, out);
+    out.extend_from_slice(&date.line);
+    out.extend_from_slice(b"Content-Length: 0\r\nConnection: close\r\n\r\n");
 }

@@ -217,12 +217,18 @@ fn statuses_that_have_no_body_get_none() {
 }
 
 #[test]
-fn a_final_1xx_closes_and_http_10_never_sees_it() {
+fn a_final_1xx_closes_and_is_a_500_to_http_10() {
     assert_eq!(
         answer(GET, 102),
         ("HTTP/1.1 102 Processing|Connection: close||".into(), false)
     );
-    assert_eq!(answer(KEEP_ALIVE_10, 102), (String::new(), false));
+    assert_eq!(
+        answer(KEEP_ALIVE_10, 102),
+        (
+            "HTTP/1.1 500 Internal Server Error|Content-Length: 0|Connection: close||".into(),
+            false
+        )
+    );
 }
 
 #[test]
