@@ -9,15 +9,21 @@ fn app() -> Router {
     let pollers = WaitList::<Bytes>::new();
 
     let list = pollers.clone();
-    app.get("/wait", waits(move |_req| {
-        // A poller who leaves, or runs out of time, is taken off the list.
-        let news = with_deadline(Duration::from_secs(30), || list.wait())?;
-        Ok(Response::bytes(news))
-    }));
-    app.post("/wake", waits(move |req| {
-        let woken = pollers.wake_all(req.body().read_whole(64 * 1024)?);
-        Ok(Response::text(format!("woke {woken}\n")))
-    }));
+    app.get(
+        "/wait",
+        waits(move |_req| {
+            // A poller who leaves, or runs out of time, is taken off the list.
+            let news = with_deadline(Duration::from_secs(30), || list.wait())?;
+            Ok(Response::bytes(news))
+        }),
+    );
+    app.post(
+        "/wake",
+        waits(move |req| {
+            let woken = pollers.wake_all(req.body().read_whole(64 * 1024)?);
+            Ok(Response::text(format!("woke {woken}\n")))
+        }),
+    );
     app
 }
 

@@ -169,3 +169,15 @@ fn a_stream_that_outlives_its_handler_fails_and_does_not_hang() {
         }
     }
 }
+
+#[test]
+fn the_switch_is_only_to_a_protocol_that_the_client_named() {
+    for host in hosts(echo) {
+        for (offer, status) in [("h2c", 400), ("tester", 400), ("h2c, TEST", 101)] {
+            let call = Call::get("/")
+                .header("connection", "upgrade")
+                .header("upgrade", offer);
+            assert_eq!(send(&host, call).reply().status(), status, "{offer}");
+        }
+    }
+}

@@ -48,7 +48,7 @@ impl Dialogue {
         let status = response.status();
         let mut head = self.head_of(&response, body.length(), input);
         head.tunnel = matches!(body.0, Content::Upgrade(_));
-        if head.tunnel && !self.machine.can_tunnel(status) {
+        if head.tunnel && !(self.machine.can_tunnel(status) && was_offered(&response, exchange)) {
             return Err(Error::new(
                 StatusCode::BAD_REQUEST,
                 "this resource needs an upgrade",
@@ -166,6 +166,18 @@ impl Dialogue {
         turn.output.buffer.extend(sending.last_byte.take());
         self.machine.end_response(turn.now, &mut turn.output.buffer)
     }
+}
+
+/// A server may switch only to protocols that the client named (RFC 9110, section 7.8).
+fn was_offered(response: &Response, exchange: &Rc<Exchange>) -> bool {
+    let offers = exchange.request().headers().list("upgrade");
+    let is_offered = |protocol| {
+        offers
+            .clone()
+            .any(|offer| offer.eq_ignore_ascii_case(protocol))
+    };
+    response.status() != StatusCode::SWITCHING_PROTOCOLS
+        || response.headers().list("upgrade").all(is_offered)
 }
 
 impl Sending {

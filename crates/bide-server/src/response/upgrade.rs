@@ -19,7 +19,7 @@ impl Response {
     /// A `101 Switching Protocols` to `protocol`, after which `serve` has the connection, on a
     /// coroutine. The connection closes when it returns.
     ///
-    /// A request that asked for no upgrade, or whose body has not all arrived, gets a 400 instead.
+    /// A request that did not ask for `protocol`, or whose body has not all arrived, gets a 400.
     ///
     /// ```
     /// use std::io::{BufRead, Write};
