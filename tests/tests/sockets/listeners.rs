@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::net::{TcpListener, UdpSocket};
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
 
 use bide_http::testing::Call;
 use bide_http::{Handler, Listener, Response, Server, handler};
 use bide_tests::{Client, TestServer};
+use socket2::SockRef;
 
 fn addresses() -> impl Handler {
     handler(|req| Response::text(format!("{:?} {:?}", req.peer_addr(), req.local_addr())))
@@ -135,4 +138,56 @@ fn a_bad_builder_setting_fails_before_listening_and_is_named() {
         error.to_string(),
         "max_headers is 0, and must be more than zero"
     );
+}
+
+#[test]
+fn accepted_connections_probe_for_a_client_that_has_vanished() {
+    let inherited = Listener::inherit(TcpListener::bind("127.0.0.1:0").unwrap());
+    for listener in [Listener::tcp("127.0.0.1:0").unwrap(), inherited.unwrap()] {
+        let _client = Client::connect(listener.address().socket_addr().unwrap());
+        let listener = TcpListener::from(listener.as_fd().try_clone_to_owned().unwrap());
+        listener.set_nonblocking(false).unwrap();
+        let (accepted, _) = listener.accept().unwrap();
+        let accepted = SockRef::from(&accepted);
+        assert!(accepted.keepalive().unwrap() && accepted.tcp_nodelay().unwrap());
+        assert_eq!(
+            accepted.tcp_keepalive_time().unwrap(),
+            Duration::from_secs(120)
+        );
+    }
+}
+
+#[test]
+fn a_socket_that_was_never_bound_is_not_opened_to_the_world() {
+    let unbound = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None);
+    let error = Listener::inherit(unbound.unwrap()).unwrap_err().to_string();
+    assert!(error.contains("not bound"), "{error}");
+}
+
+#[test]
+fn the_largest_value_of_every_limit_serves_and_drains() {
+    let settings = Server::new()
+        .max_head_bytes(1 << 30)
+        .max_target_bytes(usize::MAX)
+        .max_headers(usize::MAX)
+        .max_body_bytes(u64::MAX)
+        .head_timeout(Duration::MAX)
+        .idle_timeout(Duration::MAX)
+        .stall_timeout(Duration::MAX)
+        .min_transfer_rate(u64::MAX)
+        .linger_timeout(Duration::MAX)
+        .drain_timeout(Duration::MAX)
+        .loop_stall_warning(Duration::MAX)
+        .max_connections(usize::MAX)
+        .max_waiters(usize::MAX)
+        .resolver_threads(usize::MAX)
+        .blocking_threads(usize::MAX)
+        .blocking_queue(usize::MAX);
+    let mut server = TestServer::with_settings(settings, 2, crate::app);
+    let mut client = server.connect();
+    client.send(Call::post("/count").body(crate::pattern(500_000)));
+    assert_eq!(client.reply().text(), "500000");
+    assert_eq!(client.get("/sleep/1").text(), "slept");
+    server.stop();
+    assert_eq!(client.read_to_end().unwrap(), b"");
 }

@@ -107,6 +107,7 @@ impl<'s> Acceptor<'s> {
         for accepted in self.seat.take_last_mail() {
             self.adopt(accepted, driver);
         }
+        self.paused_until = None;
         for (index, listener) in self.listeners.clone().iter().enumerate() {
             if !listener.inherited {
                 self.signal(index);
@@ -155,7 +156,6 @@ impl<'s> Acceptor<'s> {
     }
 
     fn adopt(&mut self, accepted: Accepted, driver: &mut Driver<'_, Stream>) {
-        self.counted += 1;
         let endpoint = self.endpoint(&accepted);
         let opened = driver.open(endpoint, accepted.peer, |token| {
             // Both interests, once: with edge triggering they never need changing.
@@ -167,8 +167,12 @@ impl<'s> Acceptor<'s> {
                 .register(source, Token(token), interests)?;
             Stream::new(accepted.socket, &self.listeners[accepted.listener])
         });
-        if let Err(error) = opened {
-            self.pause(&error);
+        match opened {
+            Ok(()) => self.counted += 1,
+            Err(error) => {
+                self.seat.release(1);
+                self.pause(&error);
+            }
         }
     }
 

@@ -5,14 +5,19 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, fs, io};
 
-use socket2::{Domain, SockAddr, Socket, Type};
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
 use crate::ServeError;
 
 /// The kernel lowers this to its own limit (`somaxconn`). The usual 128 drops bursts.
 const BACKLOG: i32 = 65535;
+
+/// The silence after which TCP asks whether a client is still there. One that vanished without a
+/// close would otherwise keep a wait with no deadline for good. Idle connections close sooner.
+const KEEPALIVE: Duration = Duration::from_secs(120);
 
 /// A socket for a server to [listen](crate::Server::listen) on.
 #[derive(Debug)]
@@ -111,7 +116,7 @@ impl Listener {
     ///
     /// # Errors
     ///
-    /// If the descriptor is not a stream socket.
+    /// If the descriptor is not a bound stream socket.
     pub fn inherit(socket: impl Into<OwnedFd>) -> Result<Self, ServeError> {
         let socket = Socket::from(socket.into());
         let adopt = || {
@@ -133,17 +138,22 @@ impl Listener {
     }
 
     fn prepare(socket: Socket) -> io::Result<Self> {
-        socket.listen(BACKLOG)?;
-        socket.set_nonblocking(true)?;
         let local = socket.local_addr()?;
         let address = match local.as_socket() {
+            // `listen` would bind it itself, to every interface.
+            Some(address) if address.port() == 0 => {
+                return Err(io::Error::other("it is not bound to an address"));
+            }
             Some(address) => {
-                // Accepted sockets inherit this, which saves each of them a call.
+                // Accepted sockets inherit these, which saves each of them the calls.
                 socket.set_tcp_nodelay(true)?;
+                socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
                 Address::Tcp(address)
             }
             None => Address::Unix(local.as_pathname().map(Path::to_owned).unwrap_or_default()),
         };
+        socket.listen(BACKLOG)?;
+        socket.set_nonblocking(true)?;
         Ok(Self {
             socket,
             address,

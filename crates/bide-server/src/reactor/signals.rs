@@ -1,7 +1,7 @@
 //! Draining on SIGTERM and SIGINT.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, atomic::AtomicBool};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -11,8 +11,6 @@ use signal_hook::{flag, low_level};
 use crate::ServerHandle;
 
 const SIGNALS: [i32; 2] = [SIGTERM, SIGINT];
-
-static WATCHES: AtomicUsize = AtomicUsize::new(0);
 
 /// A signal's default action cannot be put back once it has a handler, so it is imitated while no
 /// server is watching. Otherwise the process could no longer be ended.
@@ -32,8 +30,7 @@ impl Watch {
     pub(crate) fn start(server: ServerHandle) -> io::Result<Self> {
         let mut signals = Signals::new(SIGNALS)?;
         let watch = Self(signals.handle());
-        WATCHES.fetch_add(1, SeqCst);
-        UNWATCHED.store(false, SeqCst);
+        count_watches(1);
         thread::Builder::new()
             .name("bide-signals".into())
             .spawn(move || {
@@ -54,6 +51,14 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.0.close();
-        UNWATCHED.store(WATCHES.fetch_sub(1, SeqCst) == 1, SeqCst);
+        count_watches(-1);
     }
+}
+
+/// Under a lock, or a server that ends as another starts could have the last word on the flag.
+fn count_watches(change: isize) {
+    static WATCHES: Mutex<isize> = Mutex::new(0);
+    let mut watches = WATCHES.lock().unwrap_or_else(PoisonError::into_inner);
+    *watches += change;
+    UNWATCHED.store(*watches == 0, SeqCst);
 }
