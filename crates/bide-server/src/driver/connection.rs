@@ -210,14 +210,15 @@ impl<T: Transport> Connection<T> {
                 turn.supply = Supply::Ended;
                 presence.set(Presence::HalfClosed);
             }
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Break(Presence::Left),
+            _ if self.transport.has_more() => {}
             // A short read saves the one that would only say so. But a FIN that came with these
             // bytes will not be signalled again, and has to be read.
             Ok(..READ_BUFFER_BYTES) if presence.get() == Presence::Open => {
                 turn.supply = Supply::Dry
             }
             Ok(_) => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => turn.supply = Supply::Dry,
-            Err(_) => return Break(Presence::Left),
+            Err(_) => turn.supply = Supply::Dry,
         }
         Continue(())
     }
@@ -233,7 +234,7 @@ impl<T: Transport> Connection<T> {
             Err(Stop::Transport(ErrorKind::WouldBlock.into()))
         };
         self.dialogue.machine.wrote(
-            before - *budget,
+            self.transport.take_sent().unwrap_or(before - *budget),
             outcome.is_err(),
             turn.now,
             &link.shared().limits,

@@ -7,8 +7,14 @@ use socket2::Socket;
 /// A stream that never blocks: where it would, it fails with `WouldBlock`, and its shell signals
 /// the driver when that has changed.
 pub(crate) trait Transport {
-    /// Reads what has arrived. Less than a full buffer means that nothing more has.
+    /// Reads what has arrived. Less than a full buffer means that nothing more has, unless it
+    /// [`has_more`](Self::has_more).
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize>;
+
+    /// Whether the last read stopped short of something that will not be signalled again.
+    fn has_more(&self) -> bool {
+        false
+    }
 
     /// Writes what fits. `more` says that a file follows at once, and should share the packet.
     fn write(&mut self, slices: &[IoSlice<'_>], more: bool) -> io::Result<usize>;
@@ -21,6 +27,11 @@ pub(crate) trait Transport {
     /// Passes on what the transport itself has buffered.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+
+    /// The bytes that have left since the last call, if the transport buffers what is written.
+    fn take_sent(&mut self) -> Option<usize> {
+        None
     }
 
     /// Shuts the sending side.

@@ -46,6 +46,12 @@ impl Transport for Stream {
         self.wire.read(buf)
     }
 
+    #[cfg(feature = "tls")]
+    #[inline]
+    fn has_more(&self) -> bool {
+        self.session.as_deref().is_some_and(Session::has_more)
+    }
+
     #[inline]
     fn write(&mut self, slices: &[IoSlice<'_>], more: bool) -> io::Result<usize> {
         #[cfg(feature = "tls")]
@@ -71,6 +77,12 @@ impl Transport for Stream {
             return session.flush(&mut self.wire);
         }
         Ok(())
+    }
+
+    #[cfg(feature = "tls")]
+    #[inline]
+    fn take_sent(&mut self) -> Option<usize> {
+        self.session.as_deref_mut().map(Session::take_sent)
     }
 
     fn shut_down(&mut self) -> io::Result<()> {

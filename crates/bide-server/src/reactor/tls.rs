@@ -1,10 +1,10 @@
 //! TLS, through rustls.
 
 use std::error::Error as StdError;
-use std::fmt;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -12,9 +12,14 @@ use rustls::{ServerConfig, ServerConnection};
 
 use super::stream::Wire;
 
+/// Enough to fill the loop's buffer from records of any usual size. Tiny or empty ones fill nothing,
+/// and a client could otherwise hold the loop by sending them faster than they are decrypted.
+const STEPS_A_READ: usize = 32;
+
 /// The certificate and settings with which a listener speaks TLS.
 ///
-/// It comes from PEM files, or from a rustls `ServerConfig` by `From`.
+/// It comes from PEM files, or from a rustls `ServerConfig` by `From`. That turns off what the
+/// server does not speak: early data, and `h2` in ALPN.
 ///
 /// ```no_run
 /// use bide_http::{Response, Server, Tls, handler};
@@ -62,12 +67,15 @@ impl Tls {
 
 impl From<ServerConfig> for Tls {
     fn from(config: ServerConfig) -> Self {
-        Self(Arc::new(config))
+        Arc::new(config).into()
     }
 }
 
 impl From<Arc<ServerConfig>> for Tls {
-    fn from(config: Arc<ServerConfig>) -> Self {
+    fn from(mut config: Arc<ServerConfig>) -> Self {
+        let own = Arc::make_mut(&mut config);
+        own.alpn_protocols.retain(|protocol| protocol != b"h2");
+        own.max_early_data_size = 0;
         Self(config)
     }
 }
@@ -111,36 +119,54 @@ impl fmt::Display for TlsError {
 impl StdError for TlsError {}
 
 /// One connection's TLS state. The handshake happens inside its first reads.
-pub(super) struct Session(ServerConnection);
+pub(super) struct Session {
+    tls: ServerConnection,
+    /// The last read ended before the socket was dry: for its budget, or at the end of the stream.
+    has_more: bool,
+    sent: usize,
+}
 
 impl Session {
     pub(super) fn new(tls: &Tls) -> io::Result<Box<Self>> {
-        Ok(Box::new(Self(
-            ServerConnection::new(tls.0.clone()).map_err(io::Error::other)?,
-        )))
+        Ok(Box::new(Self {
+            tls: ServerConnection::new(tls.0.clone()).map_err(io::Error::other)?,
+            has_more: false,
+            sent: 0,
+        }))
     }
 
-    /// Decrypts until `buf` is full or the socket is dry.
+    /// Decrypts until `buf` is full, the socket is dry or the budget is spent.
     pub(super) fn read(&mut self, wire: &mut Wire, buf: &mut [u8]) -> io::Result<usize> {
         let mut filled = 0;
-        while filled < buf.len() {
-            match self.0.reader().read(&mut buf[filled..]) {
-                Ok(0) => break,
+        self.has_more = true;
+        for _ in 0..STEPS_A_READ {
+            match self.tls.reader().read(&mut buf[filled..]) {
+                Ok(0) => return Ok(filled),
                 Ok(length) => filled += length,
                 // HTTP frames its requests itself, so a missing close_notify can hide nothing.
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(filled),
                 Err(_) => match self.receive(wire) {
-                    Err(error) if error.kind() == ErrorKind::WouldBlock && filled > 0 => break,
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                        self.has_more = false;
+                        break;
+                    }
                     received => received?,
                 },
             }
         }
-        Ok(filled)
+        match filled {
+            0 => Err(ErrorKind::WouldBlock.into()),
+            _ => Ok(filled),
+        }
+    }
+
+    pub(super) fn has_more(&self) -> bool {
+        self.has_more
     }
 
     fn receive(&mut self, wire: &mut Wire) -> io::Result<()> {
-        self.0.read_tls(wire)?;
-        if let Err(error) = self.0.process_new_packets() {
+        self.tls.read_tls(wire)?;
+        if let Err(error) = self.tls.process_new_packets() {
             // The alert tells the client why, if it can be sent at once.
             let _ = self.flush(wire);
             return Err(io::Error::new(ErrorKind::InvalidData, error));
@@ -150,18 +176,22 @@ impl Session {
 
     pub(super) fn write(&mut self, wire: &mut Wire, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         self.flush(wire)?;
-        self.0.writer().write_vectored(slices)
+        self.tls.writer().write_vectored(slices)
     }
 
     pub(super) fn flush(&mut self, wire: &mut Wire) -> io::Result<()> {
-        while self.0.wants_write() {
-            self.0.write_tls(wire)?;
+        while self.tls.wants_write() {
+            self.sent += self.tls.write_tls(wire)?;
         }
         Ok(())
     }
 
+    pub(super) fn take_sent(&mut self) -> usize {
+        mem::take(&mut self.sent)
+    }
+
     pub(super) fn close(&mut self, wire: &mut Wire) -> io::Result<()> {
-        self.0.send_close_notify();
+        self.tls.send_close_notify();
         self.flush(wire)
     }
 }

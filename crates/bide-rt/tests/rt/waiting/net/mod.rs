@@ -11,7 +11,6 @@ use crate::host::Host;
 mod connecting;
 mod descriptors;
 mod streams;
-mod tls;
 
 fn listen() -> (TcpListener, u16) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
