@@ -175,3 +175,14 @@ fn dropping_the_test_host_ends_every_wait() {
         assert_eq!(notes.take(), ["Err(Drained)"; 2500]);
     }
 }
+
+#[test]
+fn the_last_responses_get_longer_to_leave_the_more_there_are() {
+    let host = Host::new(handler(|_| hold(|req, responder| req.attach(responder))));
+    let clients: Vec<_> = (0..1000).map(|_| send(&host, Call::get("/"))).collect();
+    let slow = &clients[0];
+    slow.set_window(1);
+    host.drain();
+    host.advance(secs(10) + Duration::from_millis(300));
+    assert_eq!(slow.reply().status(), 503);
+}
