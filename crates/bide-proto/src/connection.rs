@@ -234,7 +234,7 @@ impl Connection {
             Some(unread) => Phase::SizedBody { unread },
             None => Phase::ChunkedBody(Decoder::default()),
         };
-        (head.bytes.len(), Event::Head(head))
+        (head.wire_len(), Event::Head(head))
     }
 
     /// Stops reading at a place that is not the end of a request.

@@ -12,9 +12,10 @@ use crate::target::Parts;
 /// A request's line and headers, borrowed from the bytes that carried them.
 #[derive(Clone, Copy)]
 pub struct Head<'a> {
-    /// From the method to the final blank line.
-    pub(crate) bytes: &'a [u8],
+    pub(crate) method: &'a [u8],
     pub(crate) target: &'a str,
+    /// The header lines, without the blank one.
+    pub(crate) lines: &'a [u8],
     pub(crate) summary: Summary,
 }
 
@@ -35,7 +36,7 @@ impl<'a> Head<'a> {
     pub fn method_str(&self) -> &'a str {
         match self.summary.verb.standard() {
             Some((_, name)) => name,
-            None => checked_str(&self.bytes[..self.summary.method_len.into()]),
+            None => checked_str(self.method),
         }
     }
 
@@ -89,9 +90,8 @@ impl<'a> Head<'a> {
     #[inline]
     #[must_use]
     pub fn fields(&self) -> Fields<'a> {
-        let method_len = self.summary.method_len.into();
         Fields {
-            lines: field_lines(self.bytes, method_len, self.target.len()),
+            lines: self.lines,
             names: self.summary.names,
         }
     }
@@ -115,9 +115,17 @@ impl<'a> Head<'a> {
     #[must_use]
     pub fn to_owned(&self) -> OwnedHead {
         OwnedHead {
-            bytes: self.bytes.into(),
+            bytes: [self.method, self.target.as_bytes(), self.lines].concat().into(),
             summary: self.summary,
         }
+    }
+}
+
+impl Head<'_> {
+    /// How many bytes it took on the wire.
+    #[inline]
+    pub(crate) fn wire_len(&self) -> usize {
+        request_line_len(self.method.len(), self.target.len()) + self.lines.len() + "\r\n".len()
     }
 }
 
@@ -135,6 +143,7 @@ impl fmt::Debug for Head<'_> {
 /// A [`Head`] that owns its bytes.
 #[derive(Clone)]
 pub struct OwnedHead {
+    /// The method, the target and the header lines, with nothing between them.
     bytes: Box<[u8]>,
     summary: Summary,
 }
@@ -146,10 +155,12 @@ impl OwnedHead {
     #[inline]
     #[must_use]
     pub fn as_head(&self) -> Head<'_> {
-        let after_method = &self.bytes[usize::from(self.summary.method_len) + 1..];
+        let (method, rest) = self.bytes.split_at(self.summary.method_len.into());
+        let (target, lines) = rest.split_at(self.summary.target_len as usize);
         Head {
-            bytes: &self.bytes,
-            target: checked_str(&after_method[..self.summary.target_len as usize]),
+            method,
+            target: checked_str(target),
+            lines,
             summary: self.summary,
         }
     }
@@ -164,8 +175,12 @@ impl fmt::Debug for OwnedHead {
 /// The header lines of a whole, valid head.
 #[inline]
 pub(crate) fn field_lines(head: &[u8], method_len: usize, target_len: usize) -> &[u8] {
-    let start = method_len + " ".len() + target_len + " HTTP/1.1\r\n".len();
-    &head[start..head.len() - "\r\n".len()]
+    &head[request_line_len(method_len, target_len)..head.len() - "\r\n".len()]
+}
+
+#[inline]
+fn request_line_len(method_len: usize, target_len: usize) -> usize {
+    method_len + " ".len() + target_len + " HTTP/1.1\r\n".len()
 }
 
 /// What parsing learned, with offsets in place of pointers so that it can move with the bytes.

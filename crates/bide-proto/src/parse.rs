@@ -114,7 +114,7 @@ impl<'b> Notes<'b> {
     fn conclude(
         self,
         bytes: &'b [u8],
-        method: &str,
+        method: &'b str,
         target: &'b str,
         http_11: bool,
         limits: &Limits,
@@ -127,8 +127,9 @@ impl<'b> Notes<'b> {
             _ => {}
         }
 
+        let lines = field_lines(bytes, method.len(), target.len());
         let fields = || Fields {
-            lines: field_lines(bytes, method.len(), target.len()),
+            lines,
             names: self.names,
         };
         let chunked = self.has_transfer_encoding;
@@ -170,8 +171,9 @@ impl<'b> Notes<'b> {
             flags,
         };
         Ok(Head {
-            bytes,
+            method: method.as_bytes(),
             target,
+            lines,
             summary,
         })
     }

@@ -337,6 +337,17 @@ impl Runtime {
         self.0.scheduler.background_count()
     }
 
+    /// Has [`waiters`](crate::waiters) add what `list` gives: the embedder's waiters that have no
+    /// task. Only the first call counts.
+    pub fn list_other_waiters(&self, list: impl Fn() -> Vec<crate::Waiter> + 'static) {
+        self.0.scheduler.other_waiters.get_or_init(|| Box::new(list));
+    }
+
+    /// Says that the embedder has freed much memory. The next sweep gives it back to the kernel.
+    pub fn trim_heap_soon(&self) {
+        self.0.sweeper.request_trim();
+    }
+
     /// The counters, in constant time.
     #[must_use]
     pub fn stats(&self) -> Stats {

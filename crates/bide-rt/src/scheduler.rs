@@ -2,7 +2,7 @@
 //!
 //! No `RefCell` here is borrowed while a task, a notice or a destructor of the user's runs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::{fmt, io};
 
 use mio::Registry;
 
-use crate::WaitError;
+use crate::{WaitError, Waiter};
 use crate::blocking::BlockingJobs;
 use crate::clock::Clock;
 use crate::embed::{Notice, Settings, StartError, panic_message};
@@ -49,6 +49,7 @@ pub(crate) struct Scheduler {
     pub(crate) signals: Signals,
     pub(crate) sources: Sources,
     pub(crate) polls: Cell<u64>,
+    pub(crate) other_waiters: OnceCell<Box<dyn Fn() -> Vec<Waiter>>>,
     tasks: RefCell<Table<Rc<Task>>>,
     max_tasks: usize,
     peak_tasks: Cell<usize>,
@@ -88,6 +89,7 @@ impl Scheduler {
             signals: Signals::new(),
             sources: Sources::default(),
             polls: Cell::new(0),
+            other_waiters: OnceCell::new(),
             tasks: RefCell::new(Table::new()),
             peak_tasks: Cell::new(0),
             background_tasks: Cell::new(0),

@@ -16,15 +16,20 @@ pub(crate) struct Sweeper {
     next: Cell<Option<u64>>,
     /// The most tasks at once since the heap was last trimmed.
     burst: Cell<usize>,
+    trim_requested: Cell<bool>,
 }
 
 impl Sweeper {
     /// The tick of the next sweep, if there is anything to sweep.
     pub(crate) fn plan(&self, scheduler: &Scheduler) -> Option<u64> {
-        if self.next.get().is_none() && scheduler.stacks.needs_sweep() {
+        if self.next.get().is_none() && (scheduler.stacks.needs_sweep() || self.trim_requested.get()) {
             self.next.set(Some(scheduler.clock.tick() + INTERVAL));
         }
         self.next.get()
+    }
+
+    pub(crate) fn request_trim(&self) {
+        self.trim_requested.set(true);
     }
 
     /// Does a bounded step of the sweep that is due. It stays due until it is finished.
@@ -45,7 +50,7 @@ impl Sweeper {
         }
         let lately = scheduler.take_peak_tasks();
         self.burst.update(|burst| burst.max(lately));
-        if self.burst.get() >= SMALLEST_BURST.max(4 * lately) {
+        if self.trim_requested.take() || self.burst.get() >= SMALLEST_BURST.max(4 * lately) {
             self.burst.set(lately);
             sys::trim_heap();
         }

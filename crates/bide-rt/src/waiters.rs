@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::clock::nanos_at;
 use crate::scheduler::Scheduler;
 
-/// A task that is in a wait.
+/// A task that is in a wait, or a held request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Waiter {
@@ -17,6 +17,14 @@ pub struct Waiter {
     pub kind: &'static str,
     /// The time since the turn of the loop in which the wait began.
     pub age: Duration,
+}
+
+impl Waiter {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn new(request: String, kind: &'static str, age: Duration) -> Self {
+        Self { request: Some(request), kind, age }
+    }
 }
 
 impl fmt::Display for Waiter {
@@ -38,7 +46,7 @@ pub fn waiters() -> Vec<Waiter> {
         return Vec::new();
     };
     let now = scheduler.clock.nanos();
-    let mut waiters = Vec::new();
+    let mut waiters = scheduler.other_waiters.get().map(|list| list()).unwrap_or_default();
     for task in scheduler.waiting_tasks() {
         let (kind, since) = task.label.get();
         waiters.push(Waiter {

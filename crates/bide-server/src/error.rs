@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, io, iter};
 
 use bide_proto::Refusal;
-use bide_rt::WaitError;
+use bide_rt::{JoinError, WaitError};
 use bide_rt::embed::{StartError, panic_message};
 use http::StatusCode;
 
@@ -25,6 +25,7 @@ type AnyError = dyn StdError + Send + Sync + 'static;
 /// | [`WaitError::DeadlinePassed`] | 504 | |
 /// | [`WaitError::Drained`] | 503 | |
 /// | [`BodyError::BodyFailed`] | 400, 408, 413 or 431 | |
+/// | no room for a coroutine | 503 | `handler-failed` |
 /// | [`Error::new`] | its status and message | `handler-failed` for a 5xx |
 /// | anything else | a 500 that reveals nothing | `handler-failed` |
 pub struct Error(Repr);
@@ -39,7 +40,9 @@ enum Repr {
 #[derive(Debug)]
 struct Stated {
     status: StatusCode,
-    message: String,
+    /// What the client is told, beyond the status.
+    message: Option<String>,
+    cause: Option<Error>,
 }
 
 /// What an error means to the server.
@@ -60,8 +63,28 @@ impl Error {
     /// assert_eq!(error.status(), Some(StatusCode::NOT_FOUND));
     /// ```
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
-        let message = message.to_string();
-        Self(Repr::Stated(Box::new(Stated { status, message })))
+        let message = Some(message.to_string());
+        Self(Repr::Stated(Box::new(Stated { status, message, cause: None })))
+    }
+
+    /// Has an error that would be a 500 answered with `status`. The client is still not shown it,
+    /// and a 5xx is still logged. An error with an outcome of its own, such as a deadline, keeps it.
+    ///
+    /// ```
+    /// use bide_http::{Error, StatusCode, WaitError};
+    ///
+    /// let refused = Error::other("connection refused").with_status(StatusCode::BAD_GATEWAY);
+    /// assert_eq!(refused.status(), Some(StatusCode::BAD_GATEWAY));
+    ///
+    /// let late = Error::from(WaitError::DeadlinePassed).with_status(StatusCode::BAD_GATEWAY);
+    /// assert_eq!(late.status(), Some(StatusCode::GATEWAY_TIMEOUT));
+    /// ```
+    #[must_use]
+    pub fn with_status(self, status: StatusCode) -> Self {
+        if self.status() != Some(StatusCode::INTERNAL_SERVER_ERROR) {
+            return self;
+        }
+        Self(Repr::Stated(Box::new(Stated { status, message: None, cause: Some(self) })))
     }
 
     /// Converts what `?` cannot: a message, a boxed error or an `anyhow::Error`. The client is
@@ -100,7 +123,7 @@ impl Error {
     /// The text that the client may see.
     pub(crate) fn public_message(&self) -> Option<&dyn fmt::Display> {
         match &self.0 {
-            Repr::Stated(stated) => Some(&stated.message),
+            Repr::Stated(stated) => stated.message.as_ref().map(|message| message as _),
             _ => self.find::<Refusal>().map(|refusal| refusal as _),
         }
     }
@@ -120,7 +143,7 @@ impl Error {
             Some(WaitError::ClientClosed) => Meaning::ClientClosed,
             Some(WaitError::DeadlinePassed) => Meaning::Expected(StatusCode::GATEWAY_TIMEOUT),
             Some(WaitError::Drained) => Meaning::Expected(StatusCode::SERVICE_UNAVAILABLE),
-            _ if self.find::<StartError>().is_some() => {
+            _ if self.find::<StartError>().is_some() || self.find() == Some(&JoinError::NotStarted) => {
                 Meaning::Failure(StatusCode::SERVICE_UNAVAILABLE)
             }
             _ => Meaning::Failure(StatusCode::INTERNAL_SERVER_ERROR),
@@ -183,8 +206,12 @@ impl fmt::Debug for Error {
 
 impl fmt::Display for Stated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(self.message.as_deref().unwrap_or_default())
     }
 }
 
-impl StdError for Stated {}
+impl StdError for Stated {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.cause.as_ref().map(Error::as_std)
+    }
+}

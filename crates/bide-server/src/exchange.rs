@@ -10,7 +10,7 @@ use bide_proto::{Head, Millis, OwnedHead};
 use bide_rt::embed::{Owner, wait_as};
 use bide_rt::{Resume, WaitError, defer_close};
 
-use crate::answer::hold::HoldState;
+use crate::answer::hold::{Hold, NOT_HELD};
 use crate::link::{Link, Presence};
 use crate::request::State;
 use crate::request::inbox::Inbox;
@@ -24,7 +24,9 @@ pub(crate) struct Exchange {
     inbox: OnceCell<Box<Inbox>>,
     /// An answer on its way between the driver, a coroutine and a responder.
     pub(crate) answer: Cell<Option<Answer>>,
-    pub(crate) hold: HoldState,
+    /// The request's place in the table of holds, while it has a responder.
+    pub(crate) hold_slot: Cell<u32>,
+    pub(crate) hold_deadline: Cell<Millis>,
     /// The coroutine, while it is parked on something that the driver or a responder provides.
     parked: Cell<Option<Resume<()>>>,
     /// A coroutine is working out the answer, so the driver keeps its hands off.
@@ -43,7 +45,8 @@ impl Exchange {
             state,
             inbox: OnceCell::new(),
             answer: Cell::new(Some(answer)),
-            hold: HoldState::default(),
+            hold_slot: Cell::new(NOT_HELD),
+            hold_deadline: Cell::new(Millis::MAX),
             parked: Cell::new(None),
             on_coroutine: Cell::new(false),
             in_thunk: Cell::new(false),
@@ -115,9 +118,10 @@ impl Owner for Exchange {
     }
 }
 
-/// Hooks that are still here saw no response, because the connection went first.
 impl Drop for Exchange {
     fn drop(&mut self) {
+        Hold(self).disown_responder();
+        // Hooks that are still here saw no response, because the connection went first.
         self.state.hooks.take().run_unanswered(&self.link);
     }
 }

@@ -3,13 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use bide_proto::{Limits, Millis};
 use bide_rt::embed::{Notice, Owner, Runtime};
 
+use crate::answer::holds::Holds;
 use crate::config::Config;
 use crate::event::Observer;
 use crate::handle::Gauges;
@@ -23,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) handle: ServerHandle,
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) phase: Cell<Phase>,
+    pub(crate) holds: Holds,
     /// The slots of the connections that have work to do, in the order that they get to do it.
     pub(crate) ready: RefCell<VecDeque<u32>>,
 }
@@ -55,15 +57,22 @@ impl Shared {
                 message: &error.to_string(),
             }),
         })?;
-        Ok(Rc::new(Self {
+        let shared = Rc::new(Self {
             limits: config.limits(),
             gauges: handle.enrol(runtime.waker()),
             runtime,
             observer,
             handle,
             phase: Cell::new(Phase::Serving),
+            holds: Holds::default(),
             ready: RefCell::default(),
-        }))
+        });
+        let weak = Rc::downgrade(&shared);
+        shared.runtime.list_other_waiters(move || {
+            let held = |shared: Rc<Self>| shared.holds.waiters(shared.runtime.now());
+            weak.upgrade().map(held).unwrap_or_default()
+        });
+        Ok(shared)
     }
 
     /// Copies the runtime's figures to where other threads can read them.
@@ -85,10 +94,37 @@ pub(crate) struct Endpoint {
 /// The part of a connection that its requests may hold, even after it has closed.
 pub(crate) struct Link {
     pub(crate) endpoint: Rc<Endpoint>,
-    pub(crate) peer: Option<SocketAddr>,
+    peer: Option<Peer>,
     slot: u32,
     queued: Cell<bool>,
     pub(crate) presence: Cell<Presence>,
+}
+
+/// A socket address in 24 bytes where the standard one takes 32, by leaving out IPv6's flow label.
+#[derive(Clone, Copy)]
+struct Peer {
+    ip: IpAddr,
+    port: u16,
+    scope: u32,
+}
+
+impl From<SocketAddr> for Peer {
+    fn from(address: SocketAddr) -> Self {
+        let scope = match address {
+            SocketAddr::V4(_) => 0,
+            SocketAddr::V6(address) => address.scope_id(),
+        };
+        Self { ip: address.ip(), port: address.port(), scope }
+    }
+}
+
+impl From<Peer> for SocketAddr {
+    fn from(Peer { ip, port, scope }: Peer) -> Self {
+        match ip {
+            IpAddr::V4(_) => Self::new(ip, port),
+            IpAddr::V6(ip) => SocketAddrV6::new(ip, port, 0, scope).into(),
+        }
+    }
 }
 
 /// How much of a connection is left.
@@ -107,7 +143,7 @@ impl Link {
     pub(crate) fn new(endpoint: Rc<Endpoint>, peer: Option<SocketAddr>, slot: u32) -> Self {
         Self {
             endpoint,
-            peer,
+            peer: peer.map(Peer::from),
             slot,
             queued: Cell::new(false),
             presence: Cell::new(Presence::Open),
@@ -116,6 +152,10 @@ impl Link {
 
     pub(crate) fn shared(&self) -> &Shared {
         &self.endpoint.shared
+    }
+
+    pub(crate) fn peer(&self) -> Option<SocketAddr> {
+        self.peer.map(SocketAddr::from)
     }
 
     pub(crate) fn is_closed(&self) -> bool {

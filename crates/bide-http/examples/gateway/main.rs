@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use bide_http::sync::Semaphore;
 use bide_http::{
-    Body, Error, Handler, Request, Response, Router, Server, StatusCode, WaitError, waits,
+    Body, Error, Handler, Request, Response, Router, Server, StatusCode, waits,
     with_deadline,
 };
 
@@ -45,7 +45,7 @@ fn app(port: u16, max_under_way: usize) -> Result<impl Handler, Error> {
 
 fn forward(req: &Request<'_>, port: u16, turns: &Semaphore) -> Result<Response, Error> {
     let turn = turns.acquire()?;
-    let (response, mut upstream) = Upstream::get(port, req).map_err(bad_gateway)?;
+    let (response, mut upstream) = Upstream::get(port, req).map_err(|error| error.with_status(StatusCode::BAD_GATEWAY))?;
     let length = upstream.length();
     let body = Body::producer(move || {
         // The turn lasts as long as the body does.
@@ -56,13 +56,4 @@ fn forward(req: &Request<'_>, port: u16, turns: &Semaphore) -> Result<Response, 
         Some(length) => body.with_length(length),
         None => body,
     }))
-}
-
-/// A deadline keeps its 504. Other trouble is a 502, whose cause is not the client's business.
-fn bad_gateway(error: Error) -> Error {
-    if error.find::<WaitError>().is_some() {
-        return error;
-    }
-    eprintln!("upstream: {error}");
-    Error::new(StatusCode::BAD_GATEWAY, "the upstream failed")
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use bide_http::testing::{Call, Client, Closed, Host};
-use bide_http::{Request, Responder, Response, handler, hold, sleep, waits};
+use bide_http::{Request, Responder, Response, handler, hold, sleep, spawn, waiters, waits};
 
 use crate::support::*;
 
@@ -163,4 +163,28 @@ fn told_of_a_half_close_a_responder_may_still_answer() {
 fn a_hold_sends_no_100_continue() {
     let host = Host::new(handler(|_| hold(|req, responder| req.attach(responder))));
     assert_eq!(send(&host, expecting(1)).read_all(), b"");
+}
+
+#[test]
+fn a_held_request_is_listed_once_among_the_waiters() {
+    for (host, _client, _responder) in held(Call::get("/turn")) {
+        host.advance(secs(2));
+        let listing = shared(Cell::new(Vec::new()));
+        spawn(move || listing.set(waiters().iter().map(ToString::to_string).collect()));
+        host.run();
+        assert_eq!(listing.take(), ["GET /turn: hold for 2000 ms"]);
+    }
+}
+
+#[test]
+fn a_responder_whose_client_left_cannot_answer_a_later_request() {
+    let kept = shared(Cell::new(None));
+    let host = Host::new(handler(move |_| hold(move |_, responder| kept.set(Some(responder)))));
+    let first = send(&host, Call::get("/"));
+    let stale = kept.take().unwrap();
+    first.reset();
+    let second = send(&host, Call::get("/"));
+    stale.respond(Response::text("stale"));
+    kept.take().unwrap().respond(Response::text("fresh"));
+    assert_eq!(second.reply().text(), "fresh");
 }

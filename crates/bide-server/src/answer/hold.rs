@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -11,9 +11,13 @@ use bide_rt::embed::{Owner, without_waits};
 use bide_rt::{WaitError, with_deadline};
 
 use super::Work;
+use super::holds::Ticket;
 use crate::exchange::Exchange;
 use crate::link::{Presence, Shared};
 use crate::{Answer, Error, Event, IntoAnswer, Request};
+
+/// The slot of a request that has no responder.
+pub(crate) const NOT_HELD: u32 = u32::MAX;
 
 pub(crate) type Registration = Box<dyn FnOnce(&Request<'_>, Responder)>;
 
@@ -45,9 +49,8 @@ pub fn hold(keep: impl FnOnce(&Request<'_>, Responder) + 'static) -> Answer {
 /// The server then frees the request, and using the responder only logs `late-resume hold`.
 #[must_use = "a responder that is dropped answers with a 500"]
 pub struct Responder {
-    exchange: Weak<Exchange>,
     shared: Rc<Shared>,
-    round: u32,
+    ticket: Ticket,
 }
 
 impl Responder {
@@ -79,8 +82,7 @@ impl Responder {
     pub fn set_deadline(&self, timeout: Duration) {
         if let Some(exchange) = self.exchange() {
             exchange
-                .hold
-                .deadline
+                .hold_deadline
                 .set(self.shared.runtime.after(timeout));
             rouse(&exchange);
         }
@@ -93,14 +95,16 @@ impl Responder {
     /// that only shut its sending side.
     pub fn on_client_closed(&self, told: impl FnOnce() + 'static) {
         if let Some(exchange) = self.exchange() {
-            exchange.hold.on_client_closed.set(Some(Box::new(told)));
+            let (values, told) = (&exchange.state.values, Some(Box::new(told) as _));
+            match values.newest::<OnClientClosed>() {
+                Some(earlier) => earlier.0.set(told),
+                None => values.push(OnClientClosed(Cell::new(told))),
+            }
         }
     }
 
     fn exchange(&self) -> Option<Rc<Exchange>> {
-        self.exchange
-            .upgrade()
-            .filter(|exchange| exchange.hold.round.get() == self.round)
+        self.shared.holds.get(self.ticket)
     }
 }
 
@@ -126,7 +130,7 @@ impl fmt::Debug for Responder {
 }
 
 fn deliver(exchange: &Exchange, answer: Answer) {
-    exchange.hold.disown_responder();
+    Hold(exchange).disown_responder();
     exchange.answer.set(Some(answer));
     rouse(exchange);
 }
@@ -137,40 +141,18 @@ fn rouse(exchange: &Exchange) {
     exchange.link.wake();
 }
 
-/// What a responder can set. It lives in the exchange, which saves a hold an allocation.
-pub(crate) struct HoldState {
-    deadline: Cell<Millis>,
-    on_client_closed: Cell<Option<Box<dyn FnOnce()>>>,
-    /// Tells the current responder from those of the request's earlier holds.
-    round: Cell<u32>,
-}
-
-impl HoldState {
-    fn disown_responder(&self) {
-        self.round.set(self.round.get().wrapping_add(1));
-    }
-}
-
-impl Default for HoldState {
-    fn default() -> Self {
-        Self {
-            deadline: Cell::new(Millis::MAX),
-            on_client_closed: Cell::new(None),
-            round: Cell::new(0),
-        }
-    }
-}
+/// Attached to the request by the few responders that want it, so that no other request pays for it.
+struct OnClientClosed(Cell<Option<Box<dyn FnOnce()>>>);
 
 /// The server's side of a hold.
 pub(crate) struct Hold<'a>(pub(crate) &'a Exchange);
 
 impl<'a> Hold<'a> {
     pub(crate) fn begin(keep: Registration, req: &Request<'_>, exchange: &'a Rc<Exchange>) -> Self {
-        let responder = Responder {
-            exchange: Rc::downgrade(exchange),
-            shared: exchange.link.endpoint.shared.clone(),
-            round: exchange.hold.round.get(),
-        };
+        let shared = exchange.link.endpoint.shared.clone();
+        let ticket = shared.holds.insert(exchange, shared.runtime.now());
+        exchange.hold_slot.set(ticket.slot);
+        let responder = Responder { shared, ticket };
         if let Err(panic) = without_waits(|| Error::catch(|| keep(req, responder))) {
             deliver(exchange, panic.into_answer());
         }
@@ -178,7 +160,7 @@ impl<'a> Hold<'a> {
     }
 
     pub(crate) fn deadline(&self) -> Millis {
-        self.0.hold.deadline.get()
+        self.0.hold_deadline.get()
     }
 
     /// Ends the hold if the responder has answered.
@@ -194,7 +176,7 @@ impl<'a> Hold<'a> {
         let mut answer = self.0.answer.take();
         if answer.is_none()
             && error == WaitError::ClientClosed
-            && let Some(told) = self.0.hold.on_client_closed.take()
+            && let Some(told) = self.take_on_client_closed()
         {
             answer = match without_waits(|| Error::catch(told)) {
                 Ok(()) => self.0.answer.take(),
@@ -207,30 +189,42 @@ impl<'a> Hold<'a> {
     /// Ends the hold because the connection has closed, which a thunk may have been told already.
     pub(crate) fn hang_up(&self) {
         if !self.0.take_close_notice() {
-            self.0.hold.on_client_closed.take();
+            self.take_on_client_closed();
         }
         drop(self.interrupt(WaitError::ClientClosed));
     }
 
     /// Sees the hold through on a coroutine.
-    pub(crate) fn wait(self) -> Answer {
+    #[inline(never)]
+    pub(crate) fn see_through(keep: Registration, req: &Request<'_>, exchange: &'a Rc<Exchange>) -> Answer {
+        let hold = Self::begin(keep, req, exchange);
         loop {
-            if let Poll::Ready(answer) = self.poll() {
+            if let Poll::Ready(answer) = hold.poll() {
                 return answer;
             }
-            let now = self.0.link.shared().runtime.now();
-            let remaining = Duration::from_millis(self.deadline().saturating_sub(now));
-            if let Err(error) = with_deadline(remaining, || self.0.park("hold")) {
-                return self.interrupt(error);
+            let now = exchange.link.shared().runtime.now();
+            let remaining = Duration::from_millis(hold.deadline().saturating_sub(now));
+            if let Err(error) = with_deadline(remaining, || exchange.park("hold")) {
+                return hold.interrupt(error);
             }
         }
     }
 
     fn end(&self, answer: Answer) -> Answer {
-        let hold = &self.0.hold;
-        hold.disown_responder();
-        hold.deadline.set(Millis::MAX);
-        hold.on_client_closed.take();
+        self.disown_responder();
+        self.0.hold_deadline.set(Millis::MAX);
+        self.take_on_client_closed();
         answer
+    }
+
+    pub(crate) fn disown_responder(&self) {
+        let slot = self.0.hold_slot.replace(NOT_HELD);
+        if slot != NOT_HELD {
+            self.0.link.shared().holds.remove(slot);
+        }
+    }
+
+    fn take_on_client_closed(&self) -> Option<Box<dyn FnOnce()>> {
+        self.0.state.values.newest::<OnClientClosed>()?.0.take()
     }
 }

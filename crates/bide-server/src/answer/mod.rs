@@ -2,6 +2,7 @@
 
 pub(crate) mod consumer;
 pub(crate) mod hold;
+pub(crate) mod holds;
 #[allow(unsafe_code)]
 pub(crate) mod packed;
 pub(crate) mod thunk;
@@ -127,6 +128,7 @@ impl Answer {
     }
 
     /// Takes over the changes that were meant for the answer that this one replaces.
+    #[inline(never)]
     pub(crate) fn inherit(self, req: &Request<'_>, map: Option<Map>) -> Self {
         match (self.0, map) {
             (repr, None) => Self(repr),
@@ -153,6 +155,12 @@ impl Answer {
 }
 
 impl Later {
+    /// Gives the work up. The layers change the error's response as they would have the real one.
+    #[cold]
+    pub(crate) fn fail(self, error: Error, req: &Request<'_>) -> Answer {
+        error.into_answer().inherit(req, self.map)
+    }
+
     fn followed_by(mut self: Box<Self>, outer: Map) -> Answer {
         match &mut self.map {
             Some(inner) => inner.extend(outer),

@@ -75,49 +75,61 @@ impl Answer {
     /// an answer that is not ready settles as a 500.
     pub fn settle(mut self, req: &Request<'_>) -> Response {
         loop {
-            let Later { work, map } = match self.0 {
+            let later = match self.0 {
                 Repr::Ready(mut response) => {
                     response.report(req);
                     return response;
                 }
-                Repr::Later(later) => *later,
+                Repr::Later(later) => later,
             };
-            let next = match req.exchange {
+            self = match req.exchange {
                 Some(_) if on_packed_stack() => {
-                    Error::other("a packed thunk must return its answer, not settle it")
-                        .into_answer()
+                    later.fail(Error::other("a packed thunk must return its answer, not settle it"), req)
                 }
-                Some(exchange) if can_wait() => perform(work, req, exchange),
-                _ => Error::from(WaitError::CannotWait).into_answer(),
+                Some(exchange) if can_wait() => later.perform(req, exchange),
+                _ => later.fail(WaitError::CannotWait.into(), req),
             };
-            self = next.inherit(req, map);
         }
     }
 }
 
 /// The whole life of a request's coroutine: takes the answer that the driver left, works on it for
 /// as long as this stack is the right place, and leaves what came of it.
+///
+/// This frame lies under every wait, and a packed wait pays for each byte of it. So all that does
+/// not wait is kept out of line.
+#[inline]
 pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
     let req = exchange.request();
-    let mut answer = exchange
-        .answer
-        .take()
-        .expect("the driver leaves an answer to work on");
-    while let Repr::Later(later) = answer.0 {
-        let Later { work, map } = *later;
-        answer = perform(work, &req, exchange).inherit(&req, map);
-        // Only code that opted in may park on a packed stack.
-        if on_packed_stack() || answer.is_packed() || !answer.needs_stack() {
-            break;
-        }
+    let mut next = take_work(exchange);
+    while let Some(later) = next {
+        next = hand_back(later.perform(&req, exchange), &req, exchange);
     }
-    // The connection may be gone, and with it the driver's chance to do this.
-    if let Repr::Ready(response) = &mut answer.0 {
-        response.report(&req);
+}
+
+#[inline(never)]
+fn take_work(exchange: &Exchange) -> Option<Box<Later>> {
+    match exchange.answer.take()?.0 {
+        Repr::Later(later) => Some(later),
+        Repr::Ready(_) => None,
+    }
+}
+
+/// Leaves `answer` for the driver, unless its next step belongs on this coroutine too.
+#[inline(never)]
+fn hand_back(mut answer: Answer, req: &Request<'_>, exchange: &Exchange) -> Option<Box<Later>> {
+    // Only code that opted in may park on a packed stack.
+    let stays = answer.needs_stack() && !answer.is_packed() && !on_packed_stack();
+    match answer.0 {
+        Repr::Later(later) if stays => return Some(later),
+        Repr::Later(_) => {}
+        // The connection may be gone, and with it the driver's chance to do this.
+        Repr::Ready(ref mut response) => response.report(req),
     }
     exchange.answer.set(Some(answer));
     exchange.on_coroutine.set(false);
     exchange.link.wake();
+    None
 }
 
 impl Answer {
@@ -134,16 +146,22 @@ impl Answer {
     }
 }
 
-fn perform(work: Work, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
-    let was_in_thunk = exchange.in_thunk.replace(matches!(work, Work::Thunk(_)));
-    // This catches the panics of destructors too. One that ended the coroutine would leave the
-    // request without an answer for good.
-    let answer = Answer::catching(|| match work {
-        Work::Thunk(thunk) => (thunk.code)(req).allow_waits(),
-        Work::Consume(consumer) => consumer.run_waiting(req, exchange),
-        Work::Hold(register) => Hold::begin(register, req, exchange).wait(),
-        Work::Plain(code) => Answer::plainly(|| code(req)),
-    });
-    exchange.in_thunk.set(was_in_thunk);
-    answer
+impl Later {
+    /// Does the work on this coroutine, and gives the answer that comes of it.
+    #[inline(always)]
+    fn perform(self: Box<Self>, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
+        let was_in_thunk = exchange.in_thunk.replace(matches!(self.work, Work::Thunk(_)));
+        // The braces free the box now, and not after the wait.
+        let Self { work, map } = *{ self };
+        // This catches the panics of destructors too. One that ended the coroutine would leave the
+        // request without an answer for good.
+        let answer = Answer::catching(|| match work {
+            Work::Thunk(thunk) => (thunk.code)(req).allow_waits(),
+            Work::Consume(consumer) => consumer.run_waiting(req, exchange),
+            Work::Hold(keep) => Hold::see_through(keep, req, exchange),
+            Work::Plain(code) => Answer::plainly(|| code(req)),
+        });
+        exchange.in_thunk.set(was_in_thunk);
+        answer.inherit(req, map)
+    }
 }

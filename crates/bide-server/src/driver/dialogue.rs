@@ -209,7 +209,7 @@ impl Dialogue {
         }
         self.link.shared().observer.emit(&Event::RequestRefused {
             refusal,
-            peer: self.link.peer,
+            peer: self.link.peer(),
         });
         self.send_whole(Error::from(refusal).into(), Hooks::default(), &[], turn);
     }

@@ -3,13 +3,14 @@
 //! A shell (the reactor, or the test host) owns the transports' readiness and tells the driver of
 //! it. The driver does the rest:
 //!
-//! - this file keeps the connections, gives each its turn, and runs the drain;
+//! - this file keeps the connections and gives each its turn, and [`drain`] winds them down;
 //! - [`connection`] moves one connection's bytes, within a budget;
 //! - [`dialogue`] turns those bytes into requests, and answers into bytes.
 
 mod answering;
 mod connection;
 mod dialogue;
+mod drain;
 mod file;
 mod input;
 mod output;
@@ -20,15 +21,16 @@ pub(crate) mod transport;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bide_proto::Date;
 use slab::Slab;
 
 use self::connection::{Connection, Workbench};
+use self::drain::DRAIN_ALARM;
 use self::transport::{Readiness, Transport};
-use crate::link::{Endpoint, Link, Phase, Shared};
-use crate::{Event, Handler};
+use crate::link::{Endpoint, Link, Shared};
+use crate::Handler;
 
 /// A token is a slot and, above it, a serial number that tells the slot's tenants apart.
 const SLOT_BITS: u32 = 24;
@@ -36,25 +38,16 @@ pub(crate) const MAX_CONNECTIONS: usize = 1 << SLOT_BITS;
 /// Tokens from here up are the shell's.
 pub(crate) const FIRST_SHELL_TOKEN: usize = 1 << 30;
 
-const DRAIN_ALARM: u64 = u64::MAX;
-
-/// How long the responses to waits that a drain has ended get to leave: a moment, and the
-/// time that the loop may need to write one to each connection.
-const LAST_CALL: Duration = Duration::from_millis(250);
-const LAST_CALL_A_CONNECTION: Duration = Duration::from_micros(100);
-
-/// A stop takes a turn for each coroutine and this many more, before it leaves behind those that
-/// keep waiting.
-const LAST_TURNS: usize = 16;
-
-/// A table of connections larger than this is given back once it has emptied.
-const RETAINED_SLOTS: usize = 1024;
+/// Fewer connections than this leave too little memory behind to be worth giving back.
+const SMALLEST_BURST: usize = 1024;
 
 pub(crate) struct Driver<'h, T> {
     shared: Rc<Shared>,
     connections: Slab<Connection<T>>,
     workbench: Workbench<'h>,
     drain_deadline: u64,
+    /// The most connections open at once since memory was last given back.
+    peak: usize,
 }
 
 impl<'h, T: Transport> Driver<'h, T> {
@@ -64,6 +57,7 @@ impl<'h, T: Transport> Driver<'h, T> {
             connections: Slab::new(),
             workbench: Workbench::new(handler, Date::new(SystemTime::now())),
             drain_deadline: u64::MAX,
+            peak: 0,
         }
     }
 
@@ -126,6 +120,7 @@ impl<'h, T: Transport> Driver<'h, T> {
         if self.is_draining() && self.connections.is_empty() {
             self.shared.runtime.end_background();
         }
+        self.subside();
         self.shared.publish_counters();
     }
 
@@ -143,85 +138,23 @@ impl<'h, T: Transport> Driver<'h, T> {
                 self.shared.gauges.connections.add(-1);
             }
         }
-        if self.connections.is_empty() && self.connections.capacity() > RETAINED_SLOTS {
-            self.connections = Slab::new();
-            self.shared.ready.take();
+    }
+
+    /// Gives memory back each time that the connections have fallen to a quarter of their peak,
+    /// and when the last has gone.
+    fn subside(&mut self) {
+        let open = self.connections.len();
+        self.peak = self.peak.max(open);
+        let slots = self.connections.capacity();
+        if slots < SMALLEST_BURST || open >= self.peak.div_ceil(4) {
+            return;
         }
-    }
-
-    pub(crate) fn is_draining(&self) -> bool {
-        self.shared.phase.get() != Phase::Serving
-    }
-
-    /// Starts a drain. Idle connections are closed after `grace`, and waits are ended after `timeout`.
-    pub(crate) fn begin_drain(&mut self, grace: Duration, timeout: Duration) {
-        let Shared {
-            runtime,
-            observer,
-            phase,
-            ..
-        } = &*self.shared;
-        phase.set(Phase::Draining);
-        observer.emit(&Event::DrainStarted {
-            connections: self.connections.len(),
-        });
-        runtime.begin_drain();
-        self.drain_deadline = runtime.after(timeout);
-        if grace.is_zero() {
-            self.next_drain_phase();
-        } else {
-            runtime.set_alarm(runtime.after(grace.min(timeout)), DRAIN_ALARM);
+        self.connections.shrink_to_fit();
+        if self.peak.max(slots - self.connections.capacity()) >= SMALLEST_BURST {
+            self.shared.ready.borrow_mut().shrink_to_fit();
+            self.shared.holds.shrink();
+            self.shared.runtime.trim_heap_soon();
         }
-    }
-
-    fn next_drain_phase(&mut self) {
-        let Shared {
-            runtime,
-            observer,
-            phase,
-            ..
-        } = &*self.shared;
-        match phase.get() {
-            Phase::Draining => {
-                phase.set(Phase::ClosingIdle);
-                runtime.set_alarm(self.drain_deadline, DRAIN_ALARM);
-            }
-            _ if self.is_finished() => {}
-            Phase::ClosingIdle => {
-                phase.set(Phase::Expired);
-                observer.emit(&Event::DrainExpired {
-                    connections: self.connections.len(),
-                });
-                runtime.end_waits();
-                let last_call = LAST_CALL + LAST_CALL_A_CONNECTION * self.connections.len() as u32;
-                runtime.set_alarm(runtime.after(last_call), DRAIN_ALARM);
-            }
-            _ => phase.set(Phase::Stopped),
-        }
-        self.connections
-            .iter()
-            .for_each(|(_, connection)| connection.wake());
-    }
-
-    /// Whether a drain has nothing left to wait for. A coroutine that refuses to end is left behind.
-    pub(crate) fn is_finished(&self) -> bool {
-        let coroutines_over =
-            self.shared.runtime.tasks() == 0 || self.shared.phase.get() == Phase::Stopped;
-        self.is_draining() && self.connections.is_empty() && coroutines_over
-    }
-
-    /// Ends everything at once, so that hooks run and the values on coroutines are dropped.
-    pub(crate) fn stop(&mut self) {
-        self.shared.phase.set(Phase::Stopped);
-        self.shared.runtime.end_waits();
-        self.connections
-            .iter()
-            .for_each(|(_, connection)| connection.wake());
-        for _ in 0..self.shared.runtime.tasks() + LAST_TURNS {
-            self.turn();
-            if !self.has_work() {
-                break;
-            }
-        }
+        self.peak = open;
     }
 }

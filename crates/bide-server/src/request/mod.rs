@@ -44,7 +44,7 @@ pub struct Request<'a> {
 
 /// What handlers add to a request. It starts on the driver's stack and moves into the exchange.
 pub(crate) struct State {
-    values: Values,
+    pub(crate) values: Values,
     pub(crate) hooks: Cell<Hooks>,
     route: Cell<Option<Route>>,
     decoded_path: OnceCell<DecodedPath>,
@@ -142,7 +142,7 @@ impl<'a> Request<'a> {
     /// The other end of the connection, unless it is a Unix socket.
     #[must_use]
     pub fn peer_addr(&self) -> Option<SocketAddr> {
-        self.link.peer
+        self.link.peer()
     }
 
     /// The server's end of the connection, unless it is a Unix socket.

@@ -6,7 +6,7 @@ use std::iter;
 
 /// A list that only grows, so that a value can be added while earlier ones are borrowed.
 #[derive(Default)]
-pub(super) struct Values(OnceCell<Box<Node>>);
+pub(crate) struct Values(OnceCell<Box<Node>>);
 
 struct Node {
     value: Box<dyn Any>,
@@ -14,7 +14,7 @@ struct Node {
 }
 
 impl Values {
-    pub(super) fn push(&self, value: impl Any) {
+    pub(crate) fn push(&self, value: impl Any) {
         let end = self.nodes().last().map_or(self, |last| &last.next);
         end.0.get_or_init(|| {
             Box::new(Node {
@@ -24,7 +24,7 @@ impl Values {
         });
     }
 
-    pub(super) fn newest<T: Any>(&self) -> Option<&T> {
+    pub(crate) fn newest<T: Any>(&self) -> Option<&T> {
         self.nodes()
             .filter_map(|node| node.value.downcast_ref())
             .last()
