@@ -115,7 +115,9 @@ impl<'a> Head<'a> {
     #[must_use]
     pub fn to_owned(&self) -> OwnedHead {
         OwnedHead {
-            bytes: [self.method, self.target.as_bytes(), self.lines].concat().into(),
+            bytes: [self.method, self.target.as_bytes(), self.lines]
+                .concat()
+                .into(),
             summary: self.summary,
         }
     }

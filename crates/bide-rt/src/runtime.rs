@@ -340,7 +340,10 @@ impl Runtime {
     /// Has [`waiters`](crate::waiters) add what `list` gives: the embedder's waiters that have no
     /// task. Only the first call counts.
     pub fn list_other_waiters(&self, list: impl Fn() -> Vec<crate::Waiter> + 'static) {
-        self.0.scheduler.other_waiters.get_or_init(|| Box::new(list));
+        self.0
+            .scheduler
+            .other_waiters
+            .get_or_init(|| Box::new(list));
     }
 
     /// Says that the embedder has freed much memory. The next sweep gives it back to the kernel.

@@ -10,7 +10,6 @@ use std::{fmt, io};
 
 use mio::Registry;
 
-use crate::{WaitError, Waiter};
 use crate::blocking::BlockingJobs;
 use crate::clock::Clock;
 use crate::embed::{Notice, Settings, StartError, panic_message};
@@ -25,6 +24,7 @@ use crate::sync::signal::Signals;
 use crate::table::Table;
 use crate::task::{Role, Task, TaskId};
 use crate::wheel::Wheel;
+use crate::{WaitError, Waiter};
 
 /// How many tasks run between two polls for I/O.
 const TASKS_PER_TURN: usize = 1024;

@@ -22,7 +22,9 @@ pub(crate) struct Sweeper {
 impl Sweeper {
     /// The tick of the next sweep, if there is anything to sweep.
     pub(crate) fn plan(&self, scheduler: &Scheduler) -> Option<u64> {
-        if self.next.get().is_none() && (scheduler.stacks.needs_sweep() || self.trim_requested.get()) {
+        if self.next.get().is_none()
+            && (scheduler.stacks.needs_sweep() || self.trim_requested.get())
+        {
             self.next.set(Some(scheduler.clock.tick() + INTERVAL));
         }
         self.next.get()

@@ -23,7 +23,11 @@ impl Waiter {
     #[doc(hidden)]
     #[must_use]
     pub fn new(request: String, kind: &'static str, age: Duration) -> Self {
-        Self { request: Some(request), kind, age }
+        Self {
+            request: Some(request),
+            kind,
+            age,
+        }
     }
 }
 
@@ -46,7 +50,11 @@ pub fn waiters() -> Vec<Waiter> {
         return Vec::new();
     };
     let now = scheduler.clock.nanos();
-    let mut waiters = scheduler.other_waiters.get().map(|list| list()).unwrap_or_default();
+    let mut waiters = scheduler
+        .other_waiters
+        .get()
+        .map(|list| list())
+        .unwrap_or_default();
     for task in scheduler.waiting_tasks() {
         let (kind, since) = task.label.get();
         waiters.push(Waiter {

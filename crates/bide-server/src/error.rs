@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, io, iter};
 
 use bide_proto::Refusal;
-use bide_rt::{JoinError, WaitError};
 use bide_rt::embed::{StartError, panic_message};
+use bide_rt::{JoinError, WaitError};
 use http::StatusCode;
 
 use crate::BodyError;
@@ -64,7 +64,11 @@ impl Error {
     /// ```
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
         let message = Some(message.to_string());
-        Self(Repr::Stated(Box::new(Stated { status, message, cause: None })))
+        Self(Repr::Stated(Box::new(Stated {
+            status,
+            message,
+            cause: None,
+        })))
     }
 
     /// Has an error that would be a 500 answered with `status`. The client is still not shown it,
@@ -84,7 +88,11 @@ impl Error {
         if self.status() != Some(StatusCode::INTERNAL_SERVER_ERROR) {
             return self;
         }
-        Self(Repr::Stated(Box::new(Stated { status, message: None, cause: Some(self) })))
+        Self(Repr::Stated(Box::new(Stated {
+            status,
+            message: None,
+            cause: Some(self),
+        })))
     }
 
     /// Converts what `?` cannot: a message, a boxed error or an `anyhow::Error`. The client is
@@ -143,7 +151,9 @@ impl Error {
             Some(WaitError::ClientClosed) => Meaning::ClientClosed,
             Some(WaitError::DeadlinePassed) => Meaning::Expected(StatusCode::GATEWAY_TIMEOUT),
             Some(WaitError::Drained) => Meaning::Expected(StatusCode::SERVICE_UNAVAILABLE),
-            _ if self.find::<StartError>().is_some() || self.find() == Some(&JoinError::NotStarted) => {
+            _ if self.find::<StartError>().is_some()
+                || self.find() == Some(&JoinError::NotStarted) =>
+            {
                 Meaning::Failure(StatusCode::SERVICE_UNAVAILABLE)
             }
             _ => Meaning::Failure(StatusCode::INTERNAL_SERVER_ERROR),

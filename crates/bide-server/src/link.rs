@@ -114,7 +114,11 @@ impl From<SocketAddr> for Peer {
             SocketAddr::V4(_) => 0,
             SocketAddr::V6(address) => address.scope_id(),
         };
-        Self { ip: address.ip(), port: address.port(), scope }
+        Self {
+            ip: address.ip(),
+            port: address.port(),
+            scope,
+        }
     }
 }
 

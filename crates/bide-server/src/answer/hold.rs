@@ -196,7 +196,11 @@ impl<'a> Hold<'a> {
 
     /// Sees the hold through on a coroutine.
     #[inline(never)]
-    pub(crate) fn see_through(keep: Registration, req: &Request<'_>, exchange: &'a Rc<Exchange>) -> Answer {
+    pub(crate) fn see_through(
+        keep: Registration,
+        req: &Request<'_>,
+        exchange: &'a Rc<Exchange>,
+    ) -> Answer {
         let hold = Self::begin(keep, req, exchange);
         loop {
             if let Poll::Ready(answer) = hold.poll() {

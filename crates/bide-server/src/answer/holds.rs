@@ -38,14 +38,24 @@ impl Holds {
     pub(crate) fn insert(&self, exchange: &Rc<Exchange>, now: Millis) -> Ticket {
         let serial = self.last_serial.get().wrapping_add(1);
         self.last_serial.set(serial);
-        let entry = Entry { exchange: Rc::downgrade(exchange), serial, since: now as u32 };
-        Ticket { slot: self.entries.borrow_mut().insert(entry) as u32, serial }
+        let entry = Entry {
+            exchange: Rc::downgrade(exchange),
+            serial,
+            since: now as u32,
+        };
+        Ticket {
+            slot: self.entries.borrow_mut().insert(entry) as u32,
+            serial,
+        }
     }
 
     pub(crate) fn get(&self, ticket: Ticket) -> Option<Rc<Exchange>> {
         let entries = self.entries.borrow();
         let entry = entries.get(ticket.slot as usize)?;
-        entry.exchange.upgrade().filter(|_| entry.serial == ticket.serial)
+        entry
+            .exchange
+            .upgrade()
+            .filter(|_| entry.serial == ticket.serial)
     }
 
     pub(crate) fn remove(&self, slot: u32) {
@@ -59,7 +69,10 @@ impl Holds {
     /// The holds that have no coroutine. The runtime lists the others.
     pub(crate) fn waiters(&self, now: Millis) -> Vec<Waiter> {
         let waiter = |(_, entry): (usize, &Entry)| {
-            let exchange = entry.exchange.upgrade().filter(|exchange| !exchange.on_coroutine.get())?;
+            let exchange = entry
+                .exchange
+                .upgrade()
+                .filter(|exchange| !exchange.on_coroutine.get())?;
             let age = Duration::from_millis((now as u32).wrapping_sub(entry.since).into());
             Some(Waiter::new(exchange.describe(), "hold", age))
         };

@@ -83,9 +83,10 @@ impl Answer {
                 Repr::Later(later) => later,
             };
             self = match req.exchange {
-                Some(_) if on_packed_stack() => {
-                    later.fail(Error::other("a packed thunk must return its answer, not settle it"), req)
-                }
+                Some(_) if on_packed_stack() => later.fail(
+                    Error::other("a packed thunk must return its answer, not settle it"),
+                    req,
+                ),
                 Some(exchange) if can_wait() => later.perform(req, exchange),
                 _ => later.fail(WaitError::CannotWait.into(), req),
             };
@@ -150,7 +151,9 @@ impl Later {
     /// Does the work on this coroutine, and gives the answer that comes of it.
     #[inline(always)]
     fn perform(self: Box<Self>, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
-        let was_in_thunk = exchange.in_thunk.replace(matches!(self.work, Work::Thunk(_)));
+        let was_in_thunk = exchange
+            .in_thunk
+            .replace(matches!(self.work, Work::Thunk(_)));
         // The braces free the box now, and not after the wait.
         let Self { work, map } = *{ self };
         // This catches the panics of destructors too. One that ended the coroutine would leave the

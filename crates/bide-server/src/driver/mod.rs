@@ -29,8 +29,8 @@ use slab::Slab;
 use self::connection::{Connection, Workbench};
 use self::drain::DRAIN_ALARM;
 use self::transport::{Readiness, Transport};
-use crate::link::{Endpoint, Link, Shared};
 use crate::Handler;
+use crate::link::{Endpoint, Link, Shared};
 
 /// A token is a slot and, above it, a serial number that tells the slot's tenants apart.
 const SLOT_BITS: u32 = 24;
