@@ -364,3 +364,25 @@ fn a_static_file_is_compressed_revalidated_and_never_spliced() {
     assert_eq!(host.fetch(range.clone()).text(), text(1000));
     assert_eq!(host.fetch(range.header("if-range", tag)).status(), 200);
 }
+
+#[test]
+fn a_client_that_falls_behind_a_waiting_writer_misses_nothing() {
+    let host = serving(|| {
+        Response::text("").with_body(Body::writer(|out| {
+            for piece in text(1_500_000).as_bytes().chunks(10_000) {
+                out.write_all(piece)?;
+                yield_now()?;
+            }
+            Ok(())
+        }))
+    });
+    for coding in CODINGS {
+        let client = host.connect();
+        client.set_window(1000);
+        client.send(accepting(coding, "/"));
+        assert!(
+            decode(&client.reply()) == (text(1_500_000), true),
+            "{coding}"
+        );
+    }
+}
