@@ -6,8 +6,8 @@ use brotli::CompressorWriter;
 
 use super::encoder::{Codec, Coding, Effort, Step};
 
-/// A window of 256 KiB, where the library's default would take 4 MiB and more for each stream.
-const WINDOW_BITS: u32 = 18;
+/// A stream's memory is many times its window, so this is 128 KiB in place of the usual 4 MiB.
+const WINDOW_BITS: u32 = 17;
 
 pub(super) const CODING: Coding = Coding {
     name: "br",

@@ -98,7 +98,7 @@ impl Compression {
         Self {
             rules: Rc::new(Rules {
                 min_bytes: 512,
-                max_streams: 256,
+                max_streams: 128,
                 other_types: Vec::new(),
             }),
             encoders: Encoders::new(Effort::default()),
@@ -117,7 +117,7 @@ impl Compression {
         self
     }
 
-    /// How many large or streamed bodies are compressed at a time: 256 unless set. Further ones go
+    /// How many large or streamed bodies are compressed at a time: 128 unless set. Further ones go
     /// out as they are. Each holds an encoder until its client has read it all, so this bounds the
     /// memory that slow clients can take.
     pub fn max_streams(mut self, max_streams: usize) -> Self {

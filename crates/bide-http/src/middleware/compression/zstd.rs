@@ -7,8 +7,9 @@ use zstd_safe::{CCtx, CParameter, InBuffer, OutBuffer};
 
 use super::encoder::{Codec, Coding, Effort, Step};
 
-/// A window of 256 KiB, where the library's default would take 2 MiB for each stream.
-const WINDOW_BITS: u32 = 18;
+/// A window of 128 KiB in place of the usual 2 MiB. A stream's buffers and tables shrink with it.
+const WINDOW_BITS: u32 = 17;
+const TABLE_BITS: u32 = 16;
 
 pub(super) const CODING: Coding = Coding {
     name: "zstd",
@@ -22,6 +23,8 @@ pub(super) const CODING: Coding = Coding {
         for parameter in [
             CParameter::CompressionLevel(level),
             CParameter::WindowLog(WINDOW_BITS),
+            CParameter::HashLog(TABLE_BITS),
+            CParameter::ChainLog(TABLE_BITS),
         ] {
             context
                 .set_parameter(parameter)
