@@ -1,6 +1,8 @@
 //! What black-box tests of Bide have in common: a server on loopback, and a client for it.
 
 mod client;
+#[cfg(all(doctest, feature = "tls"))]
+mod manual;
 mod process;
 mod server;
 

@@ -43,7 +43,7 @@ pub fn build_peers() -> Result<()> {
 }
 
 pub fn build_reference() -> Result<()> {
-    build(REPOSITORY, &["--bin", "reference"])
+    build(REPOSITORY, &["--package", "bide-tests", "--features", "tls", "--bin", "reference"])
 }
 
 fn build(workspace: &str, args: &[&str]) -> Result<()> {

@@ -1,4 +1,41 @@
 //! An HTTP/1.1 server whose handlers wait in straight-line code, without async.
+//!
+//! A handler is called on the event loop, and must not block. One that has to wait says so with
+//! [`waits`] or [`awaiting`], and then runs on a coroutine, where waits are ordinary calls.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use bide_http::{Error, Response, Router, Server, sleep, waits};
+//!
+//! fn main() -> Result<(), Error> {
+//!     let mut app = Router::new();
+//!     app.get("/hello/{name}", |req| Response::text(format!("Hello, {}!", req.param("name"))));
+//!     app.get("/later", waits(|_req| {
+//!         sleep(Duration::from_secs(1))?;
+//!         Ok(Response::text("a second later"))
+//!     }));
+//!     Ok(Server::from_env()?.serve(app.freeze()?)?)
+//! }
+//! ```
+//!
+//! **A `MutexGuard` or a `RefCell` borrow stays held across a wait**, while other handlers run on
+//! the same thread. The next one that wants it freezes the loop or panics. Nor may code wait inside
+//! a scoped thread-local (`scoped-tls`): as with any stackful coroutine, that can leave it dangling.
+//!
+//! | To | See |
+//! |---|---|
+//! | start and stop | [`Server`], [`ServerHandle`], [`Listener`], [`Event`] |
+//! | answer | [`Request`], [`Response`], [`Answer`], [`Error`], [`hold`] |
+//! | read a body | [`RequestBody`], [`consume_whole`], [`consume`] |
+//! | stream a body | [`Body`], [`sse`], `websocket`, [`Response::upgrade`] |
+//! | wait | [`sleep`], [`WaitList`], [`wait`], [`blocking`], [`resolve`], [`sync`], [`net`] |
+//! | bound a wait | [`with_deadline`], [`defer_close`], [`WaitError`] |
+//! | do several things at once | [`spawn`], [`all`], [`race`], [`first_ready`] |
+//! | route | [`Router`], [`HostMux`], [`Layer`], [`middleware`], [`files`] |
+//! | test | [`testing`] |
+//!
+//! The features `router`, `middleware`, `file`, `static` and `signals` are on by default. `json`,
+//! `gzip`, `brotli`, `zstd`, `websocket` and `tls` are not.
 
 #![forbid(unsafe_code)]
 

@@ -14,8 +14,7 @@ use std::time::Duration;
 
 use bide_http::sync::Semaphore;
 use bide_http::{
-    Body, Error, Handler, Request, Response, Router, Server, StatusCode, waits,
-    with_deadline,
+    Body, Error, Handler, Request, Response, Router, Server, StatusCode, waits, with_deadline,
 };
 
 use self::upstream::Upstream;
@@ -45,7 +44,8 @@ fn app(port: u16, max_under_way: usize) -> Result<impl Handler, Error> {
 
 fn forward(req: &Request<'_>, port: u16, turns: &Semaphore) -> Result<Response, Error> {
     let turn = turns.acquire()?;
-    let (response, mut upstream) = Upstream::get(port, req).map_err(|error| error.with_status(StatusCode::BAD_GATEWAY))?;
+    let (response, mut upstream) =
+        Upstream::get(port, req).map_err(|error| error.with_status(StatusCode::BAD_GATEWAY))?;
     let length = upstream.length();
     let body = Body::producer(move || {
         // The turn lasts as long as the body does.

@@ -179,7 +179,9 @@ fn a_held_request_is_listed_once_among_the_waiters() {
 #[test]
 fn a_responder_whose_client_left_cannot_answer_a_later_request() {
     let kept = shared(Cell::new(None));
-    let host = Host::new(handler(move |_| hold(move |_, responder| kept.set(Some(responder)))));
+    let host = Host::new(handler(move |_| {
+        hold(move |_, responder| kept.set(Some(responder)))
+    }));
     let first = send(&host, Call::get("/"));
     let stale = kept.take().unwrap();
     first.reset();

@@ -1,5 +1,8 @@
 //! A long poll: `GET /wait` is answered with the body of the next `POST /wake`, or with a 504.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use bide_http::{Bytes, Error, Response, Router, Server, WaitList, waits, with_deadline};
@@ -28,6 +31,8 @@ fn app() -> Router {
 }
 
 fn main() -> Result<(), Error> {
-    let server = Server::from_env()?.on_event(|event| eprintln!("{event}"));
+    let server = Server::from_env()?
+        .drain_on_signals()
+        .on_event(|event| eprintln!("{event}"));
     Ok(server.serve(app().freeze()?)?)
 }
