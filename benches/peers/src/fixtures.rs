@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use rustls::client::Resumption;
-use rustls::crypto::ring;
+use rustls::crypto::aws_lc_rs;
 use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
 
@@ -51,7 +51,6 @@ impl Fixtures {
     }
 
     /// Writes a new P-256 certificate, and gives a client that trusts it and resumes no session.
-    #[expect(deprecated, reason = "ring is the provider under comparison")]
     pub fn certify(&self) -> Result<TlsConnector> {
         let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
         fs::write(self.certificate(), made.cert.pem())?;
@@ -59,7 +58,7 @@ impl Fixtures {
 
         let mut roots = RootCertStore::empty();
         roots.add(made.cert.der().clone())?;
-        let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
+        let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();

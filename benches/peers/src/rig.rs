@@ -43,7 +43,17 @@ pub fn build_peers() -> Result<()> {
 }
 
 pub fn build_reference() -> Result<()> {
-    build(REPOSITORY, &["--package", "bide-tests", "--features", "tls", "--bin", "reference"])
+    build(
+        REPOSITORY,
+        &[
+            "--package",
+            "bide-tests",
+            "--features",
+            "tls",
+            "--bin",
+            "reference",
+        ],
+    )
 }
 
 fn build(workspace: &str, args: &[&str]) -> Result<()> {

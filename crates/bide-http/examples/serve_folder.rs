@@ -9,9 +9,7 @@ fn main() -> Result<(), Error> {
     let folder = env::args_os()
         .nth(1)
         .ok_or_else(|| Error::other("name the folder to serve"))?;
-    let files = Files::open(folder)?
-        .precompressed()
-        .cache_control(|_path| Some("no-cache"));
+    let files = Files::open(folder)?.precompressed();
     Ok(Server::from_env()?
         .drain_on_signals()
         .on_event(|event| eprintln!("{event}"))

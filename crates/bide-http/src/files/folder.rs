@@ -13,7 +13,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::cache::Cache;
 use super::miss::Miss;
 use super::origin::Patience;
-use super::service::{Service, with_cache_control};
+use super::service::{ALWAYS_ASK, Service, with_cache_control};
 use super::{EtagForm, OpenFile, Root, media_type};
 use crate::{Answer, Error, Handler, Request, Response, StatusCode, accept_encoding};
 
@@ -39,10 +39,7 @@ const UNFIT_FOR_A_LOCATION: &AsciiSet = &CONTROLS.add(b'\\');
 /// let site = Files::open("dist")?
 ///     .fallback("index.html")
 ///     .precompressed()
-///     .cache_control(|path| match path.starts_with("assets") {
-///         true => Some("max-age=31536000, immutable"),
-///         false => Some("no-cache"),
-///     });
+///     .cache_control(|path| path.starts_with("assets").then_some("max-age=31536000, immutable"));
 /// Server::new().serve(site)?;
 /// # Ok::<(), bide_http::Error>(())
 /// ```
@@ -116,7 +113,7 @@ impl Files {
     }
 
     /// Chooses each file's Cache-Control by its path below the root, such as `docs/index.html`.
-    /// There is none by default.
+    /// `None` leaves the default, `no-cache`, which has clients ask each time.
     #[must_use]
     pub fn cache_control(self, rule: impl Fn(&Path) -> Option<&'static str> + 'static) -> Self {
         self.with(|folder| folder.cache_control = Rc::new(rule))
@@ -241,7 +238,10 @@ impl Folder {
         } else {
             file.respond(req)
         };
-        Ok(with_cache_control(response, (self.cache_control)(path)))
+        Ok(with_cache_control(
+            response,
+            (self.cache_control)(path).unwrap_or(ALWAYS_ASK),
+        ))
     }
 
     fn best_coding(

@@ -26,9 +26,13 @@ pub(super) trait Service: 'static {
     }
 }
 
+/// With no Cache-Control, browsers guess a lifetime from a file's age, and go on using an old
+/// script for days after a deploy. This has them ask, which costs a 304.
+pub(super) const ALWAYS_ASK: &str = "no-cache";
+
 /// Adds Cache-Control, unless the response is a refusal, which must not be kept as long as the file.
-pub(super) fn with_cache_control(mut response: Response, value: Option<&str>) -> Response {
-    if let Some(value) = value.filter(|_| response.status().as_u16() < 400) {
+pub(super) fn with_cache_control(mut response: Response, value: &str) -> Response {
+    if response.status().as_u16() < 400 {
         response.append_header("cache-control", value);
     }
     response

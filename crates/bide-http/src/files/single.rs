@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::cache::Cache;
 use super::miss::Miss;
 use super::origin::{Origin, Patience, cannot_serve, open_anywhere};
-use super::service::{Service, with_cache_control};
+use super::service::{ALWAYS_ASK, Service, with_cache_control};
 use super::{EtagForm, OpenFile, media_type};
 use crate::{Answer, Handler, Request, Response};
 
@@ -21,7 +21,7 @@ use crate::{Answer, Handler, Request, Response};
 /// use bide_http::Server;
 /// use bide_http::files::SingleFile;
 ///
-/// Server::new().serve(SingleFile::open("maintenance.html")?.cache_control("no-cache"))?;
+/// Server::new().serve(SingleFile::open("maintenance.html")?.cache_control("no-store"))?;
 /// # Ok::<(), bide_http::Error>(())
 /// ```
 #[derive(Debug, Clone)]
@@ -32,7 +32,7 @@ struct Single {
     origin: Origin,
     path: PathBuf,
     content_type: Cow<'static, str>,
-    cache_control: Option<Cow<'static, str>>,
+    cache_control: Cow<'static, str>,
     etag_form: EtagForm,
     cache: Cache,
 }
@@ -54,7 +54,7 @@ impl SingleFile {
             origin: Origin::of(&file.map_err(|error| cannot_serve(&path, &error))?),
             content_type: media_type(&path),
             path,
-            cache_control: None,
+            cache_control: ALWAYS_ASK.into(),
             etag_form: EtagForm::default(),
             cache: Cache::new(),
         })))
@@ -67,10 +67,10 @@ impl SingleFile {
         self
     }
 
-    /// Sets the Cache-Control. There is none by default.
+    /// Sets the Cache-Control. The default is `no-cache`, which has clients ask each time.
     #[must_use]
     pub fn cache_control(mut self, value: impl Into<Cow<'static, str>>) -> Self {
-        self.settings().cache_control = Some(value.into());
+        self.settings().cache_control = value.into();
         self
     }
 
@@ -99,6 +99,6 @@ impl Service for Single {
         let describe = |found| OpenFile::new(found, self.content_type.clone(), self.etag_form);
         let file = (self.cache).fetch(&self.origin, &self.path, patience, describe)?;
         let response = file.respond(req);
-        Ok(with_cache_control(response, self.cache_control.as_deref()))
+        Ok(with_cache_control(response, &self.cache_control))
     }
 }

@@ -15,11 +15,11 @@ fn a_single_file_answers_any_path_and_follows_its_changes() {
     let site = Site::new();
     site.link("robots.txt", "../secret.txt");
     let file = SingleFile::open(site.path("robots.txt")).unwrap();
-    let host = Host::new(file.content_type("text/x-robots").cache_control("no-cache"));
+    let host = Host::new(file.content_type("text/x-robots").cache_control("no-store"));
     let reply = host.get("/anything");
     assert_eq!(reply.text(), "secret");
     assert_eq!(reply.header("content-type"), Some("text/x-robots"));
-    assert_eq!(reply.header("cache-control"), Some("no-cache"));
+    assert_eq!(reply.header("cache-control"), Some("no-store"));
     assert_eq!(get_with(&host, "/", &[("range", "bytes=-3")]).text(), "ret");
     assert_eq!(host.fetch(Call::post("/")).status(), 405);
 

@@ -81,7 +81,7 @@ fn cache_control_follows_the_file_that_is_sent_and_skips_refusals() {
     );
     assert_eq!(control("/assets/a.js", &[("range", "bytes=99-")]), None);
     assert_eq!(control("/assets/gone.js", &[]), None);
-    assert_eq!(control("/assets/page", &[]), None);
+    assert_eq!(control("/assets/page", &[]).unwrap(), "no-cache");
 }
 
 fn with_siblings() -> (Site, Host) {
