@@ -265,7 +265,7 @@ fn tiny_records_arrive_whole_and_a_few_at_a_time() {
         })
     });
     let mut client = identity.connect(&server);
-    client.send(Call::post("/").header("content-length", &RECORDS.to_string()));
+    client.send(Call::post("/").header("content-length", RECORDS.to_string()));
     let StreamOwned { conn, sock } = &mut client.stream;
     let mut records = Vec::new();
     for byte in pattern(RECORDS) {
