@@ -102,13 +102,12 @@ fn passing_on_frees_the_coroutine() {
             let kept = kept.clone();
             hold(move |_, responder| kept.push(responder))
         });
-        app.get("/waiters", |_| {
-            Response::text(bide_http::waiters().len().to_string())
-        });
     });
-    let before = host.get("/waiters");
     let client = send(&host, Call::get("/"));
-    assert_eq!(host.get("/waiters").text(), before.text());
+    assert_eq!(
+        (host.counters().waiting, host.counters().stack_bytes),
+        (1, 0)
+    );
     responders.take().remove(0).respond(Response::text("late"));
     assert_eq!(client.reply().text(), "late");
 }
