@@ -153,7 +153,7 @@ fn visit(mut client: Client, dice: usize) {
             thread::sleep(Duration::from_millis(1));
         }
     }
-    if dice / 7 % 2 == 0 {
+    if (dice / 7).is_multiple_of(2) {
         client.reset();
     }
 }
