@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bide_http::files::Representation;
 use bide_http::testing::{Call, Host, Reply};
-use bide_http::{Segment, handler};
+use bide_http::{BodySegment, handler};
 
 const TAG: &str = "\"v1\"";
 const NAMES: [&str; 6] = [
@@ -29,7 +29,7 @@ thread_local! {
         Representation::new(LENGTH.get().into(), "a/b")
             .with_etag(TAG)
             .with_modified(modified())
-            .respond(req, &Segment::Bytes((0..LENGTH.get()).collect()))
+            .respond(req, &BodySegment::Bytes((0..LENGTH.get()).collect()))
     }));
 }
 

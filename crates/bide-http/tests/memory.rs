@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bide_http::testing::{Call, Client, Host};
 use bide_http::{
-    Answer, Body, BodyError, Bytes, Error, Refusal, Request, Response, Segment, WaitError,
+    Answer, Body, BodyError, BodySegment, Bytes, Error, Refusal, Request, Response, WaitError,
     awaiting, awaiting_packed, consume_up_to, handler, hold, sleep,
 };
 
@@ -171,7 +171,7 @@ fn large_bytes_are_not_copied() {
     }
     let answers: [fn() -> Answer; 4] = [
         || Response::bytes(&LARGE[..]).into(),
-        || Response::bytes(Body::segments([Segment::Bytes(LARGE[..].into())])).into(),
+        || Response::bytes(Body::segments([BodySegment::Bytes(LARGE[..].into())])).into(),
         || Response::bytes(produced()).into(),
         || awaiting(|_| Response::bytes(produced())),
     ];

@@ -41,7 +41,7 @@ pub use request::form::Form;
 pub use request::path::Segments;
 pub use request::route::{Capture, Route};
 pub use response::Response;
-pub use response::body::{Body, Segment};
+pub use response::body::{Body, BodySegment};
 pub use response::cookie::{Cookie, SameSite};
 pub use response::upgrade::Upgraded;
 pub use server::{BoundServer, ServeError, Server};

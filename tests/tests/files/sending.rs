@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bide_http::testing::Call;
-use bide_http::{Body, Response, Segment, handler};
+use bide_http::{Body, BodySegment, Response, handler};
 use bide_tests::TestServer;
 
 use crate::{HUGE, Site, pattern};
@@ -156,7 +156,7 @@ fn a_read_error_under_sendfile_is_the_servers_failure() {
     let site = Site::new();
     let write_only: Arc<File> = site.write("a", 1 << 20).into();
     let server = TestServer::new(move || {
-        let content = Segment::File(write_only.clone(), 0..1 << 20);
+        let content = BodySegment::File(write_only.clone(), 0..1 << 20);
         handler(move |_| Response::bytes(Body::segments([content.clone()])))
     });
     let mut client = server.connect();

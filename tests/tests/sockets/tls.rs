@@ -14,7 +14,7 @@ use bide_http::rustls::{
 };
 use bide_http::testing::Call;
 use bide_http::{
-    Body, Handler, Listener, Response, Segment, Server, Tls, handler, net, waits, with_deadline,
+    Body, BodySegment, Handler, Listener, Response, Server, Tls, handler, net, waits, with_deadline,
 };
 use bide_tests::{Client, TestServer};
 use rcgen::{CertifiedKey, KeyPair};
@@ -162,7 +162,10 @@ fn files_are_sent() {
     let server = identity.serve(move || {
         let file = file.clone();
         handler(move |_| {
-            Response::bytes(Body::segments([Segment::File(file.clone(), 7..3_000_000)]))
+            Response::bytes(Body::segments([BodySegment::File(
+                file.clone(),
+                7..3_000_000,
+            )]))
         })
     });
     assert!(identity.connect(&server).get("/").body() == &pattern(3_000_000)[7..]);

@@ -16,7 +16,7 @@ use super::OpenFile;
 use super::miss::Miss;
 use super::origin::{Origin, Patience, Snapshot, Trail};
 use super::stamp::Stamp;
-use crate::Segment;
+use crate::BodySegment;
 
 const LIFETIME: Duration = Duration::from_secs(2);
 const DEFAULT_MAX_BYTES: usize = 32 << 20;
@@ -143,14 +143,14 @@ impl Entry {
 
     fn bytes(&self) -> usize {
         let content = match self.file.content() {
-            Segment::Bytes(bytes) => bytes.len(),
-            Segment::File(..) => 0,
+            BodySegment::Bytes(bytes) => bytes.len(),
+            BodySegment::File(..) => 0,
         };
         ENTRY_BYTES + 2 * self.trail.len() + content
     }
 
     fn descriptors(&self) -> usize {
-        matches!(self.file.content(), Segment::File(..)).into()
+        matches!(self.file.content(), BodySegment::File(..)).into()
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::origin::{Origin, Snapshot};
 use super::respond::{body_of, slice};
 use super::{EtagForm, Representation, media_type};
-use crate::{Body, Error, Request, Response, Segment};
+use crate::{Body, BodySegment, Error, Request, Response};
 
 /// A regular file that is ready to be sent, with its [`Representation`].
 ///
@@ -20,7 +20,7 @@ use crate::{Body, Error, Request, Response, Segment};
 #[derive(Debug, Clone)]
 pub struct OpenFile {
     representation: Representation,
-    content: Segment,
+    content: BodySegment,
 }
 
 impl OpenFile {
@@ -62,7 +62,7 @@ impl OpenFile {
 
     /// The content, for [`Representation::respond`] with a type or an ETag of your own.
     #[must_use]
-    pub fn content(&self) -> &Segment {
+    pub fn content(&self) -> &BodySegment {
         &self.content
     }
 

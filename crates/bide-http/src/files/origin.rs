@@ -15,7 +15,7 @@ use super::miss::Miss;
 use super::root::open_beneath;
 use super::stamp::Stamp;
 use super::sys::{self, On, READING};
-use crate::{Segment, blocking, defer_close};
+use crate::{BodySegment, blocking, defer_close};
 
 /// A file up to this size is read whole. One write of it costs less than `sendfile` behind a head.
 const SMALL_FILE_BYTES: u64 = 32 * 1024;
@@ -40,7 +40,7 @@ pub(super) enum Patience {
 pub(super) struct Snapshot {
     pub(super) stamp: Stamp,
     pub(super) modified: Option<SystemTime>,
-    pub(super) content: Segment,
+    pub(super) content: BodySegment,
     /// Whether a quick `stat` is sure to show any later change.
     pub(super) cacheable: bool,
 }
@@ -154,9 +154,9 @@ impl Trail {
 }
 
 /// The bytes of a small file, or the handle of a large one. `None` if the loop would have to wait.
-fn content(file: File, length: u64, on: On) -> Option<io::Result<Segment>> {
+fn content(file: File, length: u64, on: On) -> Option<io::Result<BodySegment>> {
     if length > SMALL_FILE_BYTES {
-        return Some(Ok(Segment::File(Arc::new(file), 0..length)));
+        return Some(Ok(BodySegment::File(Arc::new(file), 0..length)));
     }
     let bytes = match on {
         On::Loop => Ok(sys::read_cached(&file, length as usize)?),
@@ -165,7 +165,7 @@ fn content(file: File, length: u64, on: On) -> Option<io::Result<Segment>> {
             file.take(length).read_to_end(&mut bytes).map(|_| bytes)
         }
     };
-    Some(bytes.map(|bytes| Segment::Bytes(bytes.into())))
+    Some(bytes.map(|bytes| BodySegment::Bytes(bytes.into())))
 }
 
 pub(super) fn open_anywhere(path: &Path) -> io::Result<File> {

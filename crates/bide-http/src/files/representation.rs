@@ -18,11 +18,11 @@ const UNFIT_FOR_A_TAG: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 /// ```
 /// use bide_http::files::Representation;
 /// use bide_http::testing::{Call, Host};
-/// use bide_http::{Bytes, Segment, handler};
+/// use bide_http::{Bytes, BodySegment, handler};
 ///
 /// const LOGO: &[u8] = b"<svg/>"; // or include_bytes!("logo.svg")
 /// let logo = Representation::of_bytes(LOGO, "image/svg+xml");
-/// let content = Segment::Bytes(Bytes::from_static(LOGO));
+/// let content = BodySegment::Bytes(Bytes::from_static(LOGO));
 /// let host = Host::new(handler(move |req| logo.respond(req, &content)));
 ///
 /// let part = host.fetch(Call::get("/").header("range", "bytes=1-3"));

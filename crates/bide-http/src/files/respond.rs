@@ -4,12 +4,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use super::{Representation, Selection};
-use crate::{Body, Error, Request, Response, Segment, StatusCode};
+use crate::{Body, BodySegment, Error, Request, Response, StatusCode};
 
 impl Representation {
     /// Answers `req` with what [`negotiate`](Self::negotiate) selects of `content`. Content of
     /// another length than the representation's is a mistake, and gives a 500.
-    pub fn respond(&self, req: &Request<'_>, content: &Segment) -> Response {
+    pub fn respond(&self, req: &Request<'_>, content: &BodySegment) -> Response {
         if content.length() != self.length() {
             let (declared, actual) = (self.length(), content.length());
             let mistake = format!("a representation of {declared} bytes was given {actual}");
@@ -29,21 +29,21 @@ impl Representation {
         }
     }
 
-    pub(super) fn whole(&self, content: &Segment) -> Response {
+    pub(super) fn whole(&self, content: &BodySegment) -> Response {
         self.described(StatusCode::OK)
             .with_body(body_of(content.clone()))
     }
 
-    fn part(&self, content: &Segment, part: Range<u64>) -> Response {
+    fn part(&self, content: &BodySegment, part: Range<u64>) -> Response {
         self.described(StatusCode::PARTIAL_CONTENT)
             .with_header("content-range", self.content_range(&part))
             .with_body(body_of(slice(content, part)))
     }
 
-    fn multipart(&self, content: &Segment, parts: &[Range<u64>]) -> Response {
+    fn multipart(&self, content: &BodySegment, parts: &[Range<u64>]) -> Response {
         // Whoever wrote the content must not be able to foresee the boundary.
         let boundary = format!("{:016x}", RandomState::new().hash_one(()));
-        let text = |text: String| Segment::Bytes(text.into());
+        let text = |text: String| BodySegment::Bytes(text.into());
         let segments = parts.iter().flat_map(|part| {
             let head = format!(
                 "\r\n--{boundary}\r\ncontent-type: {}\r\ncontent-range: {}\r\n\r\n",
@@ -94,21 +94,21 @@ pub(super) fn method_not_allowed() -> Response {
 }
 
 /// The bytes of `content` in `part`, which lies within it.
-pub(super) fn slice(content: &Segment, part: Range<u64>) -> Segment {
+pub(super) fn slice(content: &BodySegment, part: Range<u64>) -> BodySegment {
     match content {
-        Segment::Bytes(bytes) => {
-            Segment::Bytes(bytes.slice(part.start as usize..part.end as usize))
+        BodySegment::Bytes(bytes) => {
+            BodySegment::Bytes(bytes.slice(part.start as usize..part.end as usize))
         }
-        Segment::File(file, whole) => Segment::File(
+        BodySegment::File(file, whole) => BodySegment::File(
             file.clone(),
             whole.start + part.start..whole.start + part.end,
         ),
     }
 }
 
-pub(super) fn body_of(content: Segment) -> Body {
+pub(super) fn body_of(content: BodySegment) -> Body {
     match content {
-        Segment::Bytes(bytes) => bytes.into(),
+        BodySegment::Bytes(bytes) => bytes.into(),
         file => Body::segments([file]),
     }
 }

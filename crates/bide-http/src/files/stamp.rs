@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::Segment;
+use crate::BodySegment;
 
 /// Longer than a tick of the kernel's coarse clock, which is at most 10 ms.
 const FINE_TICK: Duration = Duration::from_millis(50);
@@ -56,14 +56,14 @@ impl Stamp {
             .is_ok_and(|time| time.saturating_sub(changed) > tick)
     }
 
-    pub(super) fn etag(self, form: EtagForm, content: &Segment) -> String {
+    pub(super) fn etag(self, form: EtagForm, content: &BodySegment) -> String {
         if form == EtagForm::Replicated {
             return format!("\"{:x}-{:x}\"", self.modified.0, self.length);
         }
         // The device's number is left out, because a reboot may change it.
         let mut hasher = DefaultHasher::new();
         (self.inode, self.length, self.modified, self.changed).hash(&mut hasher);
-        if let Segment::Bytes(bytes) = content {
+        if let BodySegment::Bytes(bytes) = content {
             hasher.write(bytes);
         }
         format!("\"{:016x}\"", hasher.finish())
@@ -97,7 +97,7 @@ mod tests {
     #[test]
     fn a_small_file_rewritten_within_a_tick_gets_a_new_etag() {
         let etag = |text: &'static str| {
-            changed_at(100, 1).etag(EtagForm::Local, &Segment::Bytes(text.into()))
+            changed_at(100, 1).etag(EtagForm::Local, &BodySegment::Bytes(text.into()))
         };
         assert_ne!(etag("one"), etag("two"));
     }

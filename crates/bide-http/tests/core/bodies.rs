@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::sync::Arc;
 
 use bide_http::testing::{Call, Closed, Host};
-use bide_http::{Body, Bytes, Error, Method, Response, Segment, sleep};
+use bide_http::{Body, BodySegment, Bytes, Error, Method, Response, sleep};
 
 use crate::support::*;
 
@@ -57,12 +57,12 @@ fn segments_of_bytes_and_files_are_sent_in_order() {
     let whole = [b"<", &text[2..9], &large, &text[..3], b">"].concat();
     let host = serving(move || {
         Body::segments([
-            Segment::Bytes("<".into()),
-            Segment::File(file.clone(), 2..9),
-            Segment::Bytes(large.clone()),
-            Segment::File(file.clone(), 4..4),
-            Segment::File(file.clone(), 0..3),
-            Segment::Bytes(">".into()),
+            BodySegment::Bytes("<".into()),
+            BodySegment::File(file.clone(), 2..9),
+            BodySegment::Bytes(large.clone()),
+            BodySegment::File(file.clone(), 4..4),
+            BodySegment::File(file.clone(), 0..3),
+            BodySegment::Bytes(">".into()),
         ])
     });
     let client = send(&host, pipeline(&["/", "/"]));

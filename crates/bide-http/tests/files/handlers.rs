@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bide_http::files::{OpenFile, Representation, Root, SingleFile};
 use bide_http::testing::{Call, Host};
-use bide_http::{Answer, Body, Bytes, Response, Segment, Server, awaiting, handler, sleep, waits};
+use bide_http::{
+    Answer, Body, BodySegment, Bytes, Response, Server, awaiting, handler, sleep, waits,
+};
 
 use crate::{LARGE, Site, etag, get_with, pattern, second};
 
@@ -96,7 +98,7 @@ fn a_handler_sends_a_whole_file_or_any_range_of_it() {
 }
 
 fn embedded(about: Representation) -> Host {
-    let content = Segment::Bytes(Bytes::from_static(b"embedded"));
+    let content = BodySegment::Bytes(Bytes::from_static(b"embedded"));
     Host::new(handler(move |req| about.respond(req, &content)))
 }
 
@@ -150,7 +152,11 @@ fn a_download_goes_on_at_the_waiter_cap() {
     let app = handler(move |req| -> Answer {
         match req.path() {
             "/wait" => awaiting(|_| Ok(sleep(Duration::MAX).map(|()| Response::text(""))?)),
-            _ => Response::bytes(Body::segments([Segment::File(file.clone(), 0..3 << 20)])).into(),
+            _ => Response::bytes(Body::segments([BodySegment::File(
+                file.clone(),
+                0..3 << 20,
+            )]))
+            .into(),
         }
     });
     let host = Host::with_settings(Server::new().max_waiters(1), app);
@@ -177,7 +183,7 @@ fn a_file_that_cannot_be_read_is_the_servers_failure() {
     let site = Site::new();
     site.write("a.bin", pattern(LARGE));
     let write_only = File::options().write(true).open(site.path("a.bin"));
-    let content = Segment::File(Arc::new(write_only.unwrap()), 0..LARGE as u64);
+    let content = BodySegment::File(Arc::new(write_only.unwrap()), 0..LARGE as u64);
     let host = Host::new(handler(move |_| {
         Response::bytes(Body::segments([content.clone()]))
     }));

@@ -21,7 +21,7 @@ use crate::request::State;
 use crate::request::done::Hooks;
 use crate::request::inbox::End;
 use crate::response::body::Content;
-use crate::{Answer, Error, Event, Handler, Outcome, Request, Response, Segment};
+use crate::{Answer, BodySegment, Error, Event, Handler, Outcome, Request, Response};
 
 pub(super) struct Dialogue {
     pub(super) machine: Machine,
@@ -279,7 +279,7 @@ impl Dialogue {
                 .begin_piece(length, &mut output.buffer)
                 .expect("this length was declared");
             match body.0 {
-                Content::Bytes(bytes) => output.push(Segment::Bytes(bytes)),
+                Content::Bytes(bytes) => output.push(BodySegment::Bytes(bytes)),
                 Content::Segments(segments) => segments
                     .into_iter()
                     .for_each(|segment| output.push(segment)),

@@ -15,7 +15,7 @@ use super::file::{FileSender, Progress};
 use super::transport::Transport;
 use crate::link::Link;
 use crate::request::done::Hooks;
-use crate::{Done, Outcome, Segment, sys};
+use crate::{BodySegment, Done, Outcome, sys};
 
 /// Shorter bodies are copied behind their heads, which is cheaper than a longer vector of slices.
 pub(super) const COPY_BELOW: usize = 8 * 1024;
@@ -49,7 +49,7 @@ pub(super) struct Output {
 struct Splice {
     /// The place in the buffer that the segment belongs at.
     at: usize,
-    segment: Segment,
+    segment: BodySegment,
 }
 
 struct Receipt {
@@ -84,7 +84,7 @@ impl Output {
             && self
                 .splices
                 .iter()
-                .all(|splice| matches!(splice.segment, Segment::Bytes(_)))
+                .all(|splice| matches!(splice.segment, BodySegment::Bytes(_)))
     }
 
     #[inline]
@@ -92,9 +92,9 @@ impl Output {
         ((self.buffer.len() - self.sent) as u64).saturating_add(self.spliced)
     }
 
-    pub(super) fn push(&mut self, mut segment: Segment) {
+    pub(super) fn push(&mut self, mut segment: BodySegment) {
         let length = segment.length();
-        if let Segment::File(file, range) = &mut segment
+        if let BodySegment::File(file, range) = &mut segment
             && (1..READ_BELOW).contains(&length)
             && self.backlog() < HIGH_WATER
         {
@@ -102,10 +102,10 @@ impl Output {
             range.start += read as u64;
         }
         match segment {
-            Segment::Bytes(bytes) if bytes.len() < COPY_BELOW => {
+            BodySegment::Bytes(bytes) if bytes.len() < COPY_BELOW => {
                 self.buffer.extend_from_slice(&bytes)
             }
-            Segment::File(_, range) if range.is_empty() => {}
+            BodySegment::File(_, range) if range.is_empty() => {}
             segment => {
                 self.spliced = self.spliced.saturating_add(segment.length());
                 self.splices.push_back(Splice {
@@ -178,7 +178,7 @@ impl Output {
                 .map_err(Stop::Transport),
             Some(Splice {
                 at,
-                segment: Segment::File(file, range),
+                segment: BodySegment::File(file, range),
             }) if *at == self.sent => {
                 let (file, range) = (file.clone(), range.clone());
                 self.write_file(transport, link, file, range, budget)
@@ -209,7 +209,7 @@ impl Output {
         let mut from = self.sent;
         let file_follows = self.splices.iter().take(MAX_SLICES).any(|splice| {
             add(&self.buffer[mem::replace(&mut from, splice.at)..splice.at]);
-            let Segment::Bytes(bytes) = &splice.segment else {
+            let BodySegment::Bytes(bytes) = &splice.segment else {
                 return true;
             };
             add(bytes);
@@ -239,9 +239,9 @@ impl Output {
             Progress::Sent(length) => return Ok(length),
             Progress::Read(window) => window,
         };
-        let rest = Segment::File(file, range.start + window.len() as u64..range.end);
+        let rest = BodySegment::File(file, range.start + window.len() as u64..range.end);
         self.splices.pop_front();
-        for segment in [rest, Segment::Bytes(window)] {
+        for segment in [rest, BodySegment::Bytes(window)] {
             if segment.length() > 0 {
                 self.splices.push_front(Splice {
                     at: self.sent,
@@ -262,8 +262,8 @@ impl Output {
             self.spliced -= within;
             length -= before + within as usize;
             match &mut splice.segment {
-                Segment::Bytes(bytes) => bytes.advance(within as usize),
-                Segment::File(_, range) => range.start += within,
+                BodySegment::Bytes(bytes) => bytes.advance(within as usize),
+                BodySegment::File(_, range) => range.start += within,
             }
             if splice.segment.length() > 0 {
                 return;

@@ -16,7 +16,7 @@ use crate::link::Presence;
 use crate::request::inbox::End;
 use crate::response::body::{Content, Producer};
 use crate::response::outbox::{Outbox, Outlet};
-use crate::{Body, Error, Outcome, Response, Segment};
+use crate::{Body, BodySegment, Error, Outcome, Response};
 
 pub(super) struct Sending {
     source: Source,
@@ -153,7 +153,7 @@ impl Dialogue {
             sending.last_byte = Some(last_byte);
             piece.truncate(piece.len() - 1);
         }
-        output.push(Segment::Bytes(piece));
+        output.push(BodySegment::Bytes(piece));
         self.machine.end_piece(&mut output.buffer);
         Ok(())
     }

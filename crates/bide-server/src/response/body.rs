@@ -23,7 +23,7 @@ pub struct Body(pub(crate) Content);
 
 pub(crate) enum Content {
     Bytes(Bytes),
-    Segments(Vec<Segment>),
+    Segments(Vec<BodySegment>),
     Produced {
         length: Option<u64>,
         next: Producer,
@@ -41,7 +41,7 @@ type Writer = Box<dyn FnOnce(&mut dyn Write) -> Result<(), Error>>;
 
 /// One part of a [segmented body](Body::segments).
 #[derive(Debug, Clone)]
-pub enum Segment {
+pub enum BodySegment {
     /// Bytes in memory.
     Bytes(Bytes),
     /// A range of a regular file. If the file turns out shorter, the connection is closed.
@@ -52,7 +52,7 @@ impl Body {
     /// A body of bytes and file ranges, in order. Its memory does not depend on the files' size,
     /// and a disk that is slow does not stall the loop.
     #[must_use]
-    pub fn segments(segments: impl IntoIterator<Item = Segment>) -> Self {
+    pub fn segments(segments: impl IntoIterator<Item = BodySegment>) -> Self {
         Self(Content::Segments(segments.into_iter().collect()))
     }
 
@@ -121,7 +121,7 @@ impl Body {
             Content::Segments(segments) => Some(
                 segments
                     .iter()
-                    .map(Segment::length)
+                    .map(BodySegment::length)
                     .fold(0, u64::saturating_add),
             ),
             Content::Produced { length, .. } | Content::Written { length, .. } => *length,
@@ -182,7 +182,7 @@ impl Body {
     }
 }
 
-impl Segment {
+impl BodySegment {
     /// How many bytes it stands for.
     #[must_use]
     pub fn length(&self) -> u64 {
