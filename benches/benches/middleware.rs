@@ -70,7 +70,7 @@ fn layers(c: &mut Criterion) {
         ("access_log", bare().layer(AccessLog::to(io::sink()))),
         (
             "access_hook",
-            bare().layer(AccessLog::with(|access| _ = black_box(access))),
+            bare().layer(AccessLog::from_fn(|access| _ = black_box(access))),
         ),
         (
             "auth",

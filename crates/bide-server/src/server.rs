@@ -89,7 +89,7 @@ impl Server {
         self
     }
 
-    /// Speaks TLS on every listener that has no [TLS of its own](Listener::with_tls).
+    /// Speaks TLS on every listener that has no [TLS of its own](Listener::tls).
     #[cfg(feature = "tls")]
     #[must_use]
     pub fn tls(mut self, tls: crate::Tls) -> Self {

@@ -92,7 +92,7 @@ fn a_callers_own_config_serves_one_listener_beside_a_plain_one() {
     let [secure, plain] = [(); 2].map(|()| Listener::tcp("127.0.0.1:0").unwrap());
     let plain_address = plain.address().socket_addr().unwrap();
     let settings = Server::new()
-        .listen(secure.with_tls(identity.server_config().into()))
+        .listen(secure.tls(identity.server_config().into()))
         .listen(plain);
     let server = TestServer::with_settings(settings, 1, || {
         handler(|req| Response::text(req.is_tls().to_string()))

@@ -72,9 +72,9 @@ fn a_member_who_falls_behind_is_told() {
 fn members_who_leave_are_forgotten() {
     let (room, host) = open_room(BACKLOG);
     let members = (join_by_events(&host), join_by_socket(&host));
-    assert_eq!(room.subscribers(), 2);
+    assert_eq!(room.subscriber_count(), 2);
     drop(members);
-    assert_eq!(room.subscribers(), 0);
+    assert_eq!(room.subscriber_count(), 0);
 }
 
 #[test]

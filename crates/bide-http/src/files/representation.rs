@@ -21,7 +21,7 @@ const UNFIT_FOR_A_TAG: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 /// use bide_http::{Bytes, BodySegment, handler};
 ///
 /// const LOGO: &[u8] = b"<svg/>"; // or include_bytes!("logo.svg")
-/// let logo = Representation::of_bytes(LOGO, "image/svg+xml");
+/// let logo = Representation::from_bytes(LOGO, "image/svg+xml");
 /// let content = BodySegment::Bytes(Bytes::from_static(LOGO));
 /// let host = Host::new(handler(move |req| logo.respond(req, &content)));
 ///
@@ -53,7 +53,7 @@ impl Representation {
 
     /// Describes `bytes`, with a hash of them as the ETag. Copies of one program agree on it.
     #[must_use]
-    pub fn of_bytes(bytes: &[u8], content_type: impl Into<Cow<'static, str>>) -> Self {
+    pub fn from_bytes(bytes: &[u8], content_type: impl Into<Cow<'static, str>>) -> Self {
         let mut hasher = DefaultHasher::new();
         hasher.write(bytes);
         Self::new(bytes.len() as u64, content_type).with_etag(&format!("{:016x}", hasher.finish()))

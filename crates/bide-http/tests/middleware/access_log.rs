@@ -18,7 +18,7 @@ const SECOND: Duration = Duration::from_secs(1);
 fn recorded() -> (AccessLog, impl Fn() -> Vec<String>) {
     let lines = Rc::new(RefCell::new(Vec::new()));
     let taken = lines.clone();
-    let log = AccessLog::with(move |access| lines.borrow_mut().push(access.to_string()));
+    let log = AccessLog::from_fn(move |access| lines.borrow_mut().push(access.to_string()));
     (log, move || taken.take())
 }
 
@@ -83,7 +83,7 @@ fn a_client_who_left_is_logged() {
 fn misses_and_panics_are_logged_with_their_pattern() {
     let seen = Rc::new(RefCell::new(Vec::new()));
     let (mut app, log) = (bide_http::Router::new(), seen.clone());
-    app.layer(AccessLog::with(move |access| {
+    app.layer(AccessLog::from_fn(move |access| {
         let status = access.status.unwrap();
         log.borrow_mut()
             .push(format!("{status} {:?}", access.pattern));

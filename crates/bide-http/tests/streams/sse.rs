@@ -205,9 +205,9 @@ fn deadlines_around_forward_lose_no_message() {
 fn a_closed_tab_frees_its_subscription_with_no_event_sent() {
     for close in [Client::half_close, Client::reset] {
         let (topic, host, client) = following::<String>(1);
-        assert_eq!(topic.subscribers(), 1);
+        assert_eq!(topic.subscriber_count(), 1);
         close(&client);
-        assert_eq!(topic.subscribers(), 0);
+        assert_eq!(topic.subscriber_count(), 0);
         assert_eq!(host.events(), [""; 0]);
     }
 }
@@ -216,7 +216,7 @@ fn a_closed_tab_frees_its_subscription_with_no_event_sent() {
 fn a_head_request_keeps_no_subscription() {
     let (topic, host, _client) = following::<String>(1);
     assert_eq!(host.fetch(Call::new(Method::HEAD, "/")).status(), 200);
-    assert_eq!(topic.subscribers(), 1);
+    assert_eq!(topic.subscriber_count(), 1);
 }
 
 #[test]

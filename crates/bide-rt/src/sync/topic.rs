@@ -66,7 +66,7 @@ impl<T> Topic<T> {
     /// Sends `message` to the present subscribers, and returns how many there are. It never waits.
     pub fn publish(&self, message: T) -> usize {
         let mut ring = locked(&self.0.0);
-        let subscribers = self.subscribers();
+        let subscribers = self.subscriber_count();
         let evicted = ring.push(message);
         let signal = mem::take(&mut ring.signal);
         // Neither a crowd's wake-up nor a message's destructor may hold up other threads.
@@ -87,7 +87,7 @@ impl<T> Topic<T> {
 
     /// How many subscribers there are.
     #[must_use]
-    pub fn subscribers(&self) -> usize {
+    pub fn subscriber_count(&self) -> usize {
         Arc::strong_count(&self.0.0) - 1
     }
 }
@@ -196,7 +196,7 @@ impl<T> Clone for Subscriber<T> {
 impl<T> fmt::Debug for Topic<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Topic")
-            .field("subscribers", &self.subscribers())
+            .field("subscribers", &self.subscriber_count())
             .finish()
     }
 }

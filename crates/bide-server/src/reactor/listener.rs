@@ -166,7 +166,7 @@ impl Listener {
     /// Speaks TLS on this listener.
     #[cfg(feature = "tls")]
     #[must_use]
-    pub fn with_tls(mut self, tls: crate::Tls) -> Self {
+    pub fn tls(mut self, tls: crate::Tls) -> Self {
         self.tls = Some(tls);
         self
     }

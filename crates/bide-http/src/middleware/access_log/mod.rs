@@ -29,7 +29,7 @@ const MAX_SHOWN_BYTES: usize = 1024;
 /// use bide_http::middleware::AccessLog;
 ///
 /// let lines = AccessLog::new();
-/// let slow_requests = AccessLog::with(|access| {
+/// let slow_requests = AccessLog::from_fn(|access| {
 ///     if access.duration.as_secs() >= 1 {
 ///         eprintln!("slow: {access}");
 ///     }
@@ -47,7 +47,7 @@ impl AccessLog {
     /// installed, the lines go [to](Self::to) standard error.
     pub fn new() -> Self {
         let fallback = LazyCell::new(|| Self::to(io::stderr()));
-        Self::with(move |access| {
+        Self::from_fn(move |access| {
             if log::max_level() == LevelFilter::Off {
                 (fallback.record)(access);
             } else {
@@ -68,12 +68,12 @@ impl AccessLog {
     pub fn to(out: impl Write + Send + 'static) -> Self {
         let spool = Spool::start(out);
         let line = RefCell::new(Line::default());
-        Self::with(move |access| spool.push(line.borrow_mut().of(access)))
+        Self::from_fn(move |access| spool.push(line.borrow_mut().of(access)))
     }
 
     /// Calls `record` in place of writing a line: for metrics, or a format of your own. It runs on
     /// the loop and cannot wait.
-    pub fn with(record: impl Fn(&Access<'_>) + 'static) -> Self {
+    pub fn from_fn(record: impl Fn(&Access<'_>) + 'static) -> Self {
         Self {
             record: Rc::new(record),
             shows_query: true,

@@ -42,10 +42,10 @@ fn the_count_falls_when_a_subscriber_leaves() {
     let (stayer, _publisher) = (topic.subscribe(), topic.clone());
     let leaver = stayer.clone();
     let task = host.start(move || leaver.recv());
-    assert_eq!(topic.subscribers(), 2);
+    assert_eq!(topic.subscriber_count(), 2);
     host.close(&task);
     host.settle();
-    assert_eq!(topic.subscribers(), 1);
+    assert_eq!(topic.subscriber_count(), 1);
 }
 
 #[test]
