@@ -104,8 +104,13 @@ impl Error {
     /// Runs a program's code, and turns its panic into an error.
     #[inline]
     pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Self> {
-        catch_unwind(AssertUnwindSafe(code))
-            .map_err(|payload| Self::other(format!("panicked: {}", panic_message(&*payload))))
+        catch_unwind(AssertUnwindSafe(code)).map_err(Self::panicked)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn panicked(payload: Box<dyn Any + Send>) -> Self {
+        Self::other(format!("panicked: {}", panic_message(&*payload)))
     }
 
     /// The status that the error is answered with, or `None` if the client has left.

@@ -54,6 +54,7 @@ impl Exchange {
         })
     }
 
+    #[inline(never)]
     pub(crate) fn request<'a>(self: &'a Rc<Self>) -> Request<'a> {
         Request {
             head: self.head.as_head(),

@@ -141,7 +141,6 @@ impl Consumer {
     }
 
     /// Feeds the callback the whole body, on a coroutine.
-    #[inline(never)]
     pub(crate) fn run_waiting(mut self, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
         req.limit_body(self.cap);
         loop {

@@ -195,7 +195,6 @@ impl<'a> Hold<'a> {
     }
 
     /// Sees the hold through on a coroutine.
-    #[inline(never)]
     pub(crate) fn see_through(
         keep: Registration,
         req: &Request<'_>,

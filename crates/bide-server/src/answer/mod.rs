@@ -141,6 +141,7 @@ impl Answer {
     }
 
     /// Marks the answer as one that waiting code gave, whose consumer or producer may wait too.
+    #[inline(never)]
     pub(crate) fn allow_waits(mut self) -> Self {
         match &mut self.0 {
             Repr::Ready(response) => response.allow_waits(),
@@ -204,6 +205,8 @@ impl IntoAnswer for Response {
 }
 
 impl IntoAnswer for Error {
+    #[cold]
+    #[inline(never)]
     fn into_answer(self) -> Answer {
         Response::from(self).into_answer()
     }

@@ -1,5 +1,6 @@
 //! Answers that are worked out on a coroutine.
 
+use std::mem;
 use std::rc::Rc;
 
 use bide_rt::WaitError;
@@ -7,7 +8,7 @@ use bide_rt::embed::{can_wait, on_packed_stack};
 
 use super::hold::Hold;
 use super::packed::Packed;
-use super::{Callback, Later, Repr, Work};
+use super::{Callback, Later, Map, Repr, Work};
 use crate::exchange::Exchange;
 use crate::{Answer, Error, IntoAnswer, Request, Response};
 
@@ -87,7 +88,12 @@ impl Answer {
                     Error::other("a packed thunk must return its answer, not settle it"),
                     req,
                 ),
-                Some(exchange) if can_wait() => later.perform(req, exchange),
+                Some(exchange) if can_wait() => {
+                    let was_in_thunk = exchange.in_thunk.get();
+                    let answer = Step::new(*later, exchange).perform(req, exchange);
+                    exchange.in_thunk.set(was_in_thunk);
+                    answer
+                }
                 _ => later.fail(WaitError::CannotWait.into(), req),
             };
         }
@@ -102,32 +108,26 @@ impl Answer {
 #[inline]
 pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
     let req = exchange.request();
-    let mut next = take_work(exchange);
-    while let Some(later) = next {
-        next = hand_back(later.perform(&req, exchange), &req, exchange);
+    let mut first = true;
+    while let Some(step) = next_step(mem::take(&mut first), &req, exchange) {
+        exchange.answer.set(Some(step.perform(&req, exchange)));
     }
 }
 
+/// Takes up the exchange's answer if it belongs on this coroutine, or else leaves it to the driver.
 #[inline(never)]
-fn take_work(exchange: &Exchange) -> Option<Box<Later>> {
-    match exchange.answer.take()?.0 {
-        Repr::Later(later) => Some(later),
-        Repr::Ready(_) => None,
-    }
-}
-
-/// Leaves `answer` for the driver, unless its next step belongs on this coroutine too.
-#[inline(never)]
-fn hand_back(mut answer: Answer, req: &Request<'_>, exchange: &Exchange) -> Option<Box<Later>> {
+fn next_step(first: bool, req: &Request<'_>, exchange: &Rc<Exchange>) -> Option<Step> {
+    let mut answer = exchange.answer.take()?;
     // Only code that opted in may park on a packed stack.
-    let stays = answer.needs_stack() && !answer.is_packed() && !on_packed_stack();
+    let belongs = first || (answer.needs_stack() && !answer.is_packed() && !on_packed_stack());
     match answer.0 {
-        Repr::Later(later) if stays => return Some(later),
+        Repr::Later(later) if belongs => return Some(Step::new(*later, exchange)),
         Repr::Later(_) => {}
         // The connection may be gone, and with it the driver's chance to do this.
         Repr::Ready(ref mut response) => response.report(req),
     }
     exchange.answer.set(Some(answer));
+    exchange.in_thunk.set(false);
     exchange.on_coroutine.set(false);
     exchange.link.wake();
     None
@@ -147,24 +147,43 @@ impl Answer {
     }
 }
 
-impl Later {
-    /// Does the work on this coroutine, and gives the answer that comes of it.
+/// A piece of work as a coroutine does it. Every kind becomes a thunk, so that the frame under a
+/// wait holds only this.
+struct Step {
+    code: Callback,
+    map: Option<Map>,
+}
+
+impl Step {
+    #[inline(never)]
+    fn new(Later { work, map }: Later, exchange: &Rc<Exchange>) -> Self {
+        exchange.in_thunk.set(matches!(work, Work::Thunk(_)));
+        let code: Callback = match work {
+            Work::Thunk(thunk) => thunk.code,
+            Work::Consume(consumer) => {
+                let exchange = exchange.clone();
+                Box::new(move |req| consumer.run_waiting(req, &exchange))
+            }
+            Work::Hold(keep) => {
+                let exchange = exchange.clone();
+                Box::new(move |req| Hold::see_through(keep, req, &exchange))
+            }
+            Work::Plain(code) => Box::new(|req| Answer::plainly(|| code(req))),
+        };
+        Self { code, map }
+    }
+
+    /// Gives the answer that comes of the work.
     #[inline(always)]
-    fn perform(self: Box<Self>, req: &Request<'_>, exchange: &Rc<Exchange>) -> Answer {
-        let was_in_thunk = exchange
-            .in_thunk
-            .replace(matches!(self.work, Work::Thunk(_)));
-        // The braces free the box now, and not after the wait.
-        let Self { work, map } = *{ self };
+    fn perform(self, req: &Request<'_>, exchange: &Exchange) -> Answer {
         // This catches the panics of destructors too. One that ended the coroutine would leave the
         // request without an answer for good.
-        let answer = Answer::catching(|| match work {
-            Work::Thunk(thunk) => (thunk.code)(req).allow_waits(),
-            Work::Consume(consumer) => consumer.run_waiting(req, exchange),
-            Work::Hold(keep) => Hold::see_through(keep, req, exchange),
-            Work::Plain(code) => Answer::plainly(|| code(req)),
-        });
-        exchange.in_thunk.set(was_in_thunk);
-        answer.inherit(req, map)
+        let answer = Answer::catching(|| (self.code)(req));
+        let answer = if exchange.in_thunk.get() {
+            answer.allow_waits()
+        } else {
+            answer
+        };
+        answer.inherit(req, self.map)
     }
 }
