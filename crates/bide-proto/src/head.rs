@@ -21,13 +21,18 @@ pub struct Head<'a> {
 
 impl<'a> Head<'a> {
     /// The method. Only an extension method of more than 15 bytes allocates.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn method(&self) -> Method {
         match self.summary.verb.standard() {
             Some((method, _)) => method,
-            None => self.method_str().parse().expect("a method is a token"),
+            None => self.extension_method(),
         }
+    }
+
+    #[cold]
+    fn extension_method(&self) -> Method {
+        self.method_str().parse().expect("a method is a token")
     }
 
     /// The method as it was sent. Methods are case-sensitive.
@@ -230,7 +235,7 @@ macro_rules! verbs {
         pub(crate) enum Verb { $($verb,)* Extension }
 
         impl Verb {
-            #[inline]
+            #[inline(always)]
             pub(crate) fn new(method: &str) -> Self {
                 match method { $(stringify!($method) => Self::$verb,)* _ => Self::Extension }
             }

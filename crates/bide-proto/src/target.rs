@@ -106,7 +106,7 @@ fn is_port(digits: &[u8]) -> bool {
 }
 
 /// What follows the host that `text` starts with, if it starts with one.
-#[inline]
+#[inline(always)]
 fn after_host(text: &[u8]) -> Option<&[u8]> {
     // The grammar also allows a comma, which is how a proxy joins two Host headers into one.
     static NAME: ByteSet = ByteSet::alphanumeric_and(b"-._~!$&'()*+;=");

@@ -14,7 +14,7 @@ use crate::answer::hold::{Hold, NOT_HELD};
 use crate::link::{Link, Presence};
 use crate::request::State;
 use crate::request::inbox::Inbox;
-use crate::{Answer, Request};
+use crate::{Answer, Error, Request};
 
 pub(crate) struct Exchange {
     head: OwnedHead,
@@ -55,13 +55,16 @@ impl Exchange {
     }
 
     #[inline(never)]
-    pub(crate) fn request<'a>(self: &'a Rc<Self>) -> Request<'a> {
-        Request {
+    pub(crate) fn view<'a>(self: &'a Rc<Self>) -> View<'a> {
+        View {
             head: self.head.as_head(),
-            link: &self.link,
-            state: &self.state,
-            exchange: Some(self),
+            exchange: self,
         }
+    }
+
+    /// Logs `error`, unless it is one that ordinary service brings.
+    pub(crate) fn report(self: &Rc<Self>, error: &Error) {
+        self.view().request().report(error);
     }
 
     pub(crate) fn inbox(&self) -> Option<&Inbox> {
@@ -101,6 +104,24 @@ impl Exchange {
     pub(crate) fn client_closed(&self) -> WaitError {
         self.told_closed.set(true);
         WaitError::ClientClosed
+    }
+}
+
+/// An exchange with its head unpacked, which a [`Request`] can borrow.
+pub(crate) struct View<'a> {
+    head: Head<'a>,
+    exchange: &'a Rc<Exchange>,
+}
+
+impl View<'_> {
+    #[inline]
+    pub(crate) fn request(&self) -> Request<'_> {
+        Request {
+            head: &self.head,
+            link: &self.exchange.link,
+            state: &self.exchange.state,
+            exchange: Some(self.exchange),
+        }
     }
 }
 

@@ -5,11 +5,11 @@ use std::io;
 
 #[cfg(all(target_os = "linux", not(bide_portable)))]
 pub(crate) use self::linux::{
-    MORE_TO_COME, accept, caches_unseen, is_cached, read_cached, send_file,
+    MORE_TO_COME, accept, caches_unseen, is_cached, read_cached, receive, send, send_file,
 };
 #[cfg(not(all(target_os = "linux", not(bide_portable))))]
 pub(crate) use self::portable::{
-    MORE_TO_COME, accept, caches_unseen, is_cached, read_cached, send_file,
+    MORE_TO_COME, accept, caches_unseen, is_cached, read_cached, receive, send, send_file,
 };
 
 /// Keeps a write to a reset connection from raising SIGPIPE. On Apple's systems, socket2 sets the
@@ -47,6 +47,46 @@ mod linux {
 
     pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
         listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)
+    }
+
+    // These two go round libc's wrappers, which in a process with threads make each call a
+    // cancellation point at the price of two locked instructions. Rust cancels no threads.
+
+    #[inline]
+    pub(crate) fn receive(socket: &Socket, buf: &mut [u8]) -> io::Result<usize> {
+        // SAFETY: `recvfrom` writes at most `buf.len()` bytes to `buf`, and needs no address.
+        unsafe { transfer(libc::SYS_recvfrom, socket, buf.as_mut_ptr(), buf.len(), 0) }
+    }
+
+    #[inline]
+    pub(crate) fn send(socket: &Socket, buf: &[u8], flags: libc::c_int) -> io::Result<usize> {
+        // SAFETY: `sendto` only reads the bytes of `buf`, and needs no address.
+        unsafe {
+            transfer(
+                libc::SYS_sendto,
+                socket,
+                buf.as_ptr().cast_mut(),
+                buf.len(),
+                flags,
+            )
+        }
+    }
+
+    /// # Safety
+    /// `call` takes its arguments as `sendto` does, and may do what it does to `length` bytes at `buf`.
+    #[inline]
+    unsafe fn transfer(
+        call: libc::c_long,
+        socket: &Socket,
+        buf: *mut u8,
+        length: usize,
+        flags: libc::c_int,
+    ) -> io::Result<usize> {
+        let [fd, flags] = [socket.as_raw_fd(), flags].map(libc::c_long::from);
+        let no_address = ptr::null_mut::<libc::c_void>();
+        // SAFETY: the caller answers for the buffer, and every argument is as wide as a register.
+        let count = unsafe { libc::syscall(call, fd, buf, length, flags, no_address, 0_usize) };
+        usize::try_from(count).map_err(|_| io::Error::last_os_error())
     }
 
     /// Appends up to `length` bytes from the page cache to `out`, and says how many. None come if
@@ -189,6 +229,14 @@ mod portable {
         let (socket, peer) = listener.accept()?;
         socket.set_nonblocking(true)?;
         Ok((socket, peer))
+    }
+
+    pub(crate) fn receive(mut socket: &Socket, buf: &mut [u8]) -> io::Result<usize> {
+        io::Read::read(&mut socket, buf)
+    }
+
+    pub(crate) fn send(socket: &Socket, buf: &[u8], flags: libc::c_int) -> io::Result<usize> {
+        socket.send_with_flags(buf, flags)
     }
 
     /// POSIX has no read that is sure not to wait for the disk, so files go through the pool.

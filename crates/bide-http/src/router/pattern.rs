@@ -163,13 +163,18 @@ fn join(prefix: &str, pattern: &str) -> String {
 /// Whether decoded text has `.` or `..` as a segment. A slash that was encoded bounds one too.
 #[inline]
 pub(super) fn has_dot_segment(decoded: &[u8]) -> bool {
-    memchr_iter(b'.', decoded).any(|dot| {
-        matches!(decoded[..dot], [] | [.., b'/'])
-            && matches!(
-                decoded[dot + 1..],
-                [] | [b'.'] | [b'/', ..] | [b'.', b'/', ..]
-            )
-    })
+    // Most paths have no dot, and are too short to repay a call to find that out.
+    let has_dot = decoded
+        .iter()
+        .fold(false, |found, &byte| found | (byte == b'.'));
+    has_dot
+        && memchr_iter(b'.', decoded).any(|dot| {
+            matches!(decoded[..dot], [] | [.., b'/'])
+                && matches!(
+                    decoded[dot + 1..],
+                    [] | [b'.'] | [b'/', ..] | [b'.', b'/', ..]
+                )
+        })
 }
 
 impl Part {

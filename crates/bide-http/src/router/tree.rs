@@ -159,7 +159,7 @@ impl Node {
         !self.tails.0.is_empty() || self.mount.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn literal(&self, segment: &[u8]) -> Option<&Self> {
         // Comparing with a lone literal, such as `api` or `v1`, costs less than hashing.
         if self.literals.len() == 1 {

@@ -107,7 +107,8 @@ impl Answer {
 /// not wait is kept out of line.
 #[inline]
 pub(crate) fn run_coroutine(exchange: &Rc<Exchange>) {
-    let req = exchange.request();
+    let view = exchange.view();
+    let req = view.request();
     let mut first = true;
     while let Some(step) = next_step(mem::take(&mut first), &req, exchange) {
         exchange.answer.set(Some(step.perform(&req, exchange)));

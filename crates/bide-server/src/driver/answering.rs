@@ -128,7 +128,8 @@ impl Dialogue {
             }
             Repr::Later(later) => *later,
         };
-        let req = exchange.request();
+        let view = exchange.view();
+        let req = view.request();
         match work {
             Work::Consume(consumer) => Next::Go(Stage::Consuming(Box::new((consumer, map)))),
             Work::Hold(keep) => {
@@ -171,7 +172,7 @@ impl Dialogue {
         turn: &mut Turn<'_>,
     ) -> Next {
         self.supply_body(exchange, input, turn);
-        let mut answer = consuming.0.poll(&exchange.request(), exchange);
+        let mut answer = consuming.0.poll(&exchange.view().request(), exchange);
         if answer.is_pending() {
             let need = self.supply_body(exchange, input, turn);
             let deadline = exchange.state.deadline().unwrap_or(Millis::MAX);
@@ -259,7 +260,9 @@ impl Dialogue {
             );
         }
         exchange.state.lift_deadline();
-        response.report(&exchange.request());
+        if response.is_troubled() {
+            response.report(&exchange.view().request());
+        }
         if response.is_whole() {
             self.send_whole(response, exchange.state.hooks.take(), input, turn);
             return Next::Done;
@@ -274,7 +277,7 @@ impl Dialogue {
 /// Leaves `answer` to be taken up next.
 fn refresh(exchange: &Rc<Exchange>, answer: Answer, map: Option<Map>) -> Next {
     let answer = match map {
-        Some(_) => answer.inherit(&exchange.request(), map),
+        Some(_) => answer.inherit(&exchange.view().request(), map),
         None => answer,
     };
     exchange.answer.set(Some(answer));

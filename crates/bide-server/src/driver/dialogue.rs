@@ -108,8 +108,15 @@ impl Dialogue {
         if !input.is_empty() || !turn.writable {
             turn.admit_call()?;
         }
-        match self.receive(input, turn) {
-            Ok(Received::Head(head)) => self.dispatch(head, input, turn),
+        // The head is used where the parser left it: copying it so soon stalls the processor.
+        let received = self
+            .machine
+            .receive(input, turn.now, &self.link.shared().limits);
+        if let Ok((consumed, _)) = received {
+            *input = &input[consumed..];
+        }
+        match received {
+            Ok((_, Received::Head(ref head))) => self.dispatch(head, input, turn),
             Ok(_) if turn.supply == Supply::Ended => self.machine.close(),
             Ok(_) => return Break(Need::Input),
             Err(refusal) => self.refuse(refusal, turn),
@@ -118,7 +125,7 @@ impl Dialogue {
     }
 
     #[inline]
-    fn dispatch(&mut self, head: Head<'_>, input: &mut &[u8], turn: &mut Turn<'_>) {
+    fn dispatch(&mut self, head: &Head<'_>, input: &mut &[u8], turn: &mut Turn<'_>) {
         self.link.shared().gauges.requests.add(1);
         let state = State::new();
         let req = Request {
@@ -139,7 +146,7 @@ impl Dialogue {
             }
             later => Answer(later),
         };
-        let exchange = Exchange::new(&head, self.link.clone(), state, answer);
+        let exchange = Exchange::new(head, self.link.clone(), state, answer);
         self.current = Some((exchange, Stage::FRESH));
     }
 

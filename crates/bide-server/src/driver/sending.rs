@@ -130,7 +130,7 @@ impl Dialogue {
         };
         Continue(framed.map_or_else(
             |mismatch| {
-                exchange.request().report(&mismatch.into());
+                exchange.report(&mismatch.into());
                 Outcome::Failed
             },
             |()| Outcome::Written,
@@ -170,7 +170,8 @@ impl Dialogue {
 
 /// A server may switch only to protocols that the client named (RFC 9110, section 7.8).
 fn was_offered(response: &Response, exchange: &Rc<Exchange>) -> bool {
-    let offers = exchange.request().headers().list("upgrade");
+    let view = exchange.view();
+    let offers = view.request().headers().list("upgrade");
     let is_offered = |protocol| {
         offers
             .clone()
@@ -240,7 +241,7 @@ impl Source {
             Self::Producer(next) => Continue(
                 Error::catch(next)
                     .flatten()
-                    .inspect_err(|error| exchange.request().report(error)),
+                    .inspect_err(|error| exchange.report(error)),
             ),
             Self::Coroutine(outbox, _) => {
                 if let Some(piece) = outbox.take() {

@@ -108,7 +108,7 @@ impl Wire {
     #[inline]
     fn send(&self, slices: &[IoSlice<'_>], flags: libc::c_int) -> io::Result<usize> {
         match slices {
-            [only] => self.0.send_with_flags(only, flags | sys::NO_SIGPIPE),
+            [only] => sys::send(&self.0, only, flags | sys::NO_SIGPIPE),
             _ => self
                 .0
                 .send_vectored_with_flags(slices, flags | sys::NO_SIGPIPE),
@@ -119,7 +119,7 @@ impl Wire {
 impl Read for Wire {
     #[inline]
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buf)
+        sys::receive(&self.0, buf)
     }
 }
 

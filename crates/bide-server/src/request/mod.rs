@@ -35,7 +35,7 @@ use crate::{Counters, Error, Event, Route, ServerHandle};
 /// handed the same request again, with everything that was attached to it, and what a thunk
 /// borrows from it survives waits.
 pub struct Request<'a> {
-    pub(crate) head: Head<'a>,
+    pub(crate) head: &'a Head<'a>,
     pub(crate) link: &'a Link,
     pub(crate) state: &'a State,
     /// Absent while the request still lives in the read buffer.
@@ -77,7 +77,7 @@ impl State {
 
 impl<'a> Request<'a> {
     /// The method.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn method(&self) -> Method {
         self.head.method()

@@ -12,7 +12,7 @@ impl<'a> Request<'a> {
     ///
     /// `/` has one empty segment, and `/a/` has `a` and an empty one. The targets `*` and
     /// `host:port` have none. Segments are bytes, because a file's name need not be UTF-8.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn segments(&self) -> Segments<'a> {
         let Some(path) = self.path().strip_prefix('/') else {
@@ -27,6 +27,11 @@ impl<'a> Request<'a> {
                 lengths: &[],
             };
         }
+        self.decoded_segments(path)
+    }
+
+    #[inline(never)]
+    fn decoded_segments(&self, path: &str) -> Segments<'a> {
         let buffers = self
             .state
             .decoded_path

@@ -256,9 +256,14 @@ impl Response {
     /// Turns a spoiled response into a 500, and logs a failure the first time that it is seen.
     #[inline]
     pub(crate) fn report(&mut self, req: &Request<'_>) {
-        if self.0.flaw.is_some() || self.0.error.is_some() {
+        if self.is_troubled() {
             self.report_trouble(req);
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_troubled(&self) -> bool {
+        self.0.flaw.is_some() || self.0.error.is_some()
     }
 
     #[cold]

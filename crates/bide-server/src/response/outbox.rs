@@ -71,7 +71,7 @@ impl Outlet {
         });
         let end = end
             .flatten()
-            .inspect_err(|error| self.exchange.request().report(error));
+            .inspect_err(|error| self.exchange.report(error));
         self.outbox.end.set(Some(end));
         self.exchange.link.wake();
     }
