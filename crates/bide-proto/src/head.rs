@@ -24,10 +24,7 @@ impl<'a> Head<'a> {
     #[inline(always)]
     #[must_use]
     pub fn method(&self) -> Method {
-        match self.summary.verb.standard() {
-            Some((method, _)) => method,
-            None => self.extension_method(),
-        }
+        self.summary.verb.method_or(|| self.extension_method())
     }
 
     #[cold]
@@ -39,10 +36,7 @@ impl<'a> Head<'a> {
     #[inline]
     #[must_use]
     pub fn method_str(&self) -> &'a str {
-        match self.summary.verb.standard() {
-            Some((_, name)) => name,
-            None => checked_str(self.method),
-        }
+        checked_str(self.method)
     }
 
     /// The request target as it was sent, in any of its four forms.
@@ -240,11 +234,11 @@ macro_rules! verbs {
                 match method { $(stringify!($method) => Self::$verb,)* _ => Self::Extension }
             }
 
-            #[inline]
-            fn standard(self) -> Option<(Method, &'static str)> {
+            #[inline(always)]
+            fn method_or(self, extension: impl FnOnce() -> Method) -> Method {
                 match self {
-                    $(Self::$verb => Some((Method::$method, stringify!($method))),)*
-                    Self::Extension => None,
+                    $(Self::$verb => Method::$method,)*
+                    Self::Extension => extension(),
                 }
             }
         }

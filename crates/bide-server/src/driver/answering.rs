@@ -133,7 +133,7 @@ impl Dialogue {
         match work {
             Work::Consume(consumer) => Next::Go(Stage::Consuming(Box::new((consumer, map)))),
             Work::Hold(keep) => {
-                self.link.shared().gauges.held.add(1);
+                turn.shared.gauges.held.add(1);
                 Hold::begin(keep, &req, exchange);
                 Next::Go(Stage::Held(map.map(Box::new)))
             }
@@ -159,7 +159,7 @@ impl Dialogue {
             return Next::Go(Stage::FRESH);
         }
         if self.link.presence.get() != Presence::Open {
-            self.link.shared().runtime.interrupt(task);
+            turn.shared.runtime.interrupt(task);
         }
         Next::Wait(Stage::Coroutine(task), need)
     }
@@ -204,13 +204,13 @@ impl Dialogue {
         } else {
             return Next::Wait(Stage::Held(map), Need::Nothing);
         };
-        self.link.shared().gauges.held.add(-1);
+        turn.shared.gauges.held.add(-1);
         refresh(exchange, answer, map.map(|map| *map))
     }
 
     /// What would end a coroutine's wait now, for a stage that has no coroutine.
     fn interruption(&self, deadline: Millis, turn: &Turn<'_>) -> Option<WaitError> {
-        if self.link.shared().phase.get() >= Phase::Expired {
+        if turn.shared.phase.get() >= Phase::Expired {
             Some(WaitError::Drained)
         } else {
             (deadline <= turn.now).then_some(WaitError::DeadlinePassed)
@@ -226,7 +226,7 @@ impl Dialogue {
         self.feed(exchange, End::ClientClosed, input, turn);
         let wanted = exchange.open_inbox().wanted.get();
         self.machine
-            .want_body(wanted, turn.now, &self.link.shared().limits);
+            .want_body(wanted, turn.now, &turn.shared.limits);
         if wanted { Need::Input } else { Need::Nothing }
     }
 

@@ -11,7 +11,7 @@ use super::dialogue::{Dialogue, Need, Supply, Turn};
 use super::input::{Input, Leftover};
 use super::output::{Output, Stop};
 use super::transport::{Readiness, Transport};
-use crate::link::{Link, Phase, Presence};
+use crate::link::{Link, Phase, Presence, Shared};
 use crate::{Error, Event, Handler, Outcome};
 
 const READ_BUFFER_BYTES: usize = 64 * 1024;
@@ -107,13 +107,18 @@ impl<T: Transport> Connection<T> {
     }
 
     /// Takes a turn. After `Break`, the connection is to be dropped.
-    pub(super) fn advance(&mut self, bench: &mut Workbench<'_>) -> ControlFlow<()> {
+    pub(super) fn advance(
+        &mut self,
+        shared: &Shared,
+        bench: &mut Workbench<'_>,
+    ) -> ControlFlow<()> {
         self.dialogue.link.dequeue();
         let mut unwritten = self.unwritten.take();
         let mut turn = Turn {
+            shared,
             handler: &*bench.handler,
             date: &bench.date,
-            now: self.dialogue.link.shared().runtime.now(),
+            now: shared.runtime.now(),
             output: unwritten.as_deref_mut().unwrap_or(&mut bench.output),
             supply: self.supply,
             writable: self.writable,
@@ -136,7 +141,7 @@ impl<T: Transport> Connection<T> {
     }
 
     fn work(&mut self, turn: &mut Turn<'_>, buffer: &mut [u8]) -> Flow {
-        let phase = self.dialogue.link.shared().phase.get();
+        let phase = turn.shared.phase.get();
         if self.broken {
             return Break(Presence::Left);
         } else if phase == Phase::Stopped {
@@ -237,7 +242,7 @@ impl<T: Transport> Connection<T> {
             self.transport.take_sent().unwrap_or(before - *budget),
             outcome.is_err(),
             turn.now,
-            &link.shared().limits,
+            &turn.shared.limits,
         );
         match outcome {
             Ok(()) => return Continue(true),
@@ -283,7 +288,7 @@ impl<T: Transport> Connection<T> {
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 turn.writable = false;
-                machine.wrote(0, true, turn.now, &self.dialogue.link.shared().limits);
+                machine.wrote(0, true, turn.now, &turn.shared.limits);
             }
             Err(_) => return Break(Presence::Left),
         }
@@ -307,7 +312,7 @@ impl<T: Transport> Connection<T> {
     /// Comes last in a turn, so that a client is not blamed for a loop that was slow to read it.
     fn mind_deadline(&mut self, turn: &mut Turn<'_>) -> Flow {
         let deadline = self.dialogue.deadline();
-        let shared = self.dialogue.link.shared();
+        let shared = turn.shared;
         if deadline <= turn.now {
             match self.dialogue.machine.expire(turn.now, &shared.limits) {
                 Some(Timeout::Idle) => return self.close_idle(),

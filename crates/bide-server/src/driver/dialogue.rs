@@ -16,7 +16,7 @@ use super::answering::Stage;
 use super::output::{COPY_BELOW, Output};
 use crate::answer::Repr;
 use crate::exchange::Exchange;
-use crate::link::{Link, Phase};
+use crate::link::{Link, Phase, Shared};
 use crate::request::State;
 use crate::request::done::Hooks;
 use crate::request::inbox::End;
@@ -31,6 +31,7 @@ pub(super) struct Dialogue {
 
 /// What a dialogue has to work with during a turn.
 pub(super) struct Turn<'a> {
+    pub(super) shared: &'a Shared,
     pub(super) handler: &'a dyn Handler,
     pub(super) date: &'a Date,
     pub(super) now: Millis,
@@ -109,9 +110,7 @@ impl Dialogue {
             turn.admit_call()?;
         }
         // The head is used where the parser left it: copying it so soon stalls the processor.
-        let received = self
-            .machine
-            .receive(input, turn.now, &self.link.shared().limits);
+        let received = self.machine.receive(input, turn.now, &turn.shared.limits);
         if let Ok((consumed, _)) = received {
             *input = &input[consumed..];
         }
@@ -126,7 +125,7 @@ impl Dialogue {
 
     #[inline]
     fn dispatch(&mut self, head: &Head<'_>, input: &mut &[u8], turn: &mut Turn<'_>) {
-        self.link.shared().gauges.requests.add(1);
+        turn.shared.gauges.requests.add(1);
         let state = State::new();
         let req = Request {
             head,
@@ -156,9 +155,7 @@ impl Dialogue {
         input: &mut &'b [u8],
         turn: &Turn<'_>,
     ) -> Result<Received<'b>, Refusal> {
-        let (consumed, event) =
-            self.machine
-                .receive(input, turn.now, &self.link.shared().limits)?;
+        let (consumed, event) = self.machine.receive(input, turn.now, &turn.shared.limits)?;
         *input = &input[consumed..];
         Ok(event)
     }
@@ -224,12 +221,12 @@ impl Dialogue {
     /// The head of `response`. `input` is what has been read beyond its request.
     #[inline]
     pub(super) fn head_of<'r>(
-        &self,
+        turn: &Turn<'_>,
         response: &'r Response,
         length: Option<u64>,
         input: &[u8],
     ) -> ResponseHead<'r> {
-        let draining = self.link.shared().phase.get() != Phase::Serving;
+        let draining = turn.shared.phase.get() != Phase::Serving;
         ResponseHead {
             status: response.0.status,
             fields: &response.0.fields,
@@ -256,7 +253,7 @@ impl Dialogue {
         }
         let sent = match response.body_bytes() {
             Some(body) if body.len() < COPY_BELOW => {
-                let head = self.head_of(&response, None, input);
+                let head = Self::head_of(turn, &response, None, input);
                 self.machine
                     .send_whole(head, body, turn.date, turn.now, &mut turn.output.buffer)
                     as u64
@@ -275,8 +272,8 @@ impl Dialogue {
         turn: &mut Turn<'_>,
     ) -> u64 {
         let body = response.take_body();
+        let head = Self::head_of(turn, response, body.length(), input);
         let output = &mut *turn.output;
-        let head = self.head_of(response, body.length(), input);
         let length = match self.machine.send_head(head, turn.date, &mut output.buffer) {
             Framing::NoBody => 0,
             _ => body.length().unwrap_or(0),

@@ -133,7 +133,10 @@ impl<'h, T: Transport> Driver<'h, T> {
             let Some(connection) = self.connections.get_mut(slot as usize) else {
                 continue;
             };
-            if connection.advance(&mut self.workbench).is_break() {
+            if connection
+                .advance(&self.shared, &mut self.workbench)
+                .is_break()
+            {
                 self.connections.remove(slot as usize);
                 self.shared.gauges.connections.add(-1);
             }

@@ -46,7 +46,7 @@ impl Dialogue {
     ) -> Result<Box<Sending>, Error> {
         let body = response.take_body();
         let status = response.status();
-        let mut head = self.head_of(&response, body.length(), input);
+        let mut head = Self::head_of(turn, &response, body.length(), input);
         head.tunnel = matches!(body.0, Content::Upgrade(_));
         if head.tunnel && !(self.machine.can_tunnel(status) && was_offered(&response, exchange)) {
             return Err(Error::new(
