@@ -267,9 +267,12 @@ impl Dialogue {
             self.send_whole(response, exchange.state.hooks.take(), input, turn);
             return Next::Done;
         }
-        match self.begin_sending(exchange, response, input, turn) {
-            Ok(sending) => Next::Go(Stage::Sending(sending)),
-            Err(error) => refresh(exchange, error.into_answer(), None),
+        match self.begin_sending(exchange, &mut response, input, turn) {
+            Ok(sending) => {
+                response.recycle();
+                Next::Go(Stage::Sending(sending))
+            }
+            Err(error) => refresh(exchange, response.overruled_by(error).into(), None),
         }
     }
 }

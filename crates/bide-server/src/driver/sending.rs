@@ -40,15 +40,15 @@ impl Dialogue {
     pub(super) fn begin_sending(
         &mut self,
         exchange: &Rc<Exchange>,
-        mut response: Response,
+        response: &mut Response,
         input: &[u8],
         turn: &mut Turn<'_>,
     ) -> Result<Box<Sending>, Error> {
         let body = response.take_body();
         let status = response.status();
-        let mut head = Self::head_of(turn, &response, body.length(), input);
+        let mut head = Self::head_of(turn, response, body.length(), input);
         head.tunnel = matches!(body.0, Content::Upgrade(_));
-        if head.tunnel && !(self.machine.can_tunnel(status) && was_offered(&response, exchange)) {
+        if head.tunnel && !(self.machine.can_tunnel(status) && was_offered(response, exchange)) {
             return Err(Error::new(
                 StatusCode::BAD_REQUEST,
                 "this resource needs an upgrade",
@@ -58,7 +58,6 @@ impl Dialogue {
         let framing = self
             .machine
             .send_head(head, turn.date, &mut turn.output.buffer);
-        response.recycle();
         let source = Source::start(body, framing, exchange).inspect_err(|_| {
             self.machine = machine;
             turn.output.buffer.truncate(queued);

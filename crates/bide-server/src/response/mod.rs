@@ -278,6 +278,20 @@ impl Response {
         }
     }
 
+    /// The error's response, in place of this one that cannot be sent. The layers have had their
+    /// say by now, so it keeps the headers that are not about the body or the upgrade.
+    #[cold]
+    pub(crate) fn overruled_by(self, error: Error) -> Self {
+        let mut response = Self::from(error);
+        response.0.close = self.0.close;
+        for (name, value) in self.headers().iter() {
+            if !is_about_the_outcome(&name.to_ascii_lowercase()) {
+                response.append_header(name, value);
+            }
+        }
+        response
+    }
+
     pub(crate) fn allow_waits(&mut self) {
         if let Some(body) = &mut self.0.body {
             body.allow_waits();
@@ -301,6 +315,20 @@ impl Response {
                 pool.push(parts);
             }
         });
+    }
+}
+
+/// Whether a header would be untrue of an error, or have a cache keep it.
+fn is_about_the_outcome(name: &str) -> bool {
+    match name {
+        "accept-ranges" | "etag" | "expires" | "last-modified" | "location" | "upgrade" => true,
+        _ if name.starts_with("content-") => !name.starts_with("content-security-policy"),
+        _ => {
+            name.starts_with("sec-websocket-")
+                || name.ends_with("digest")
+                || name.ends_with("cache-control")
+                || name == "surrogate-control"
+        }
     }
 }
 
