@@ -56,6 +56,8 @@ pub mod middleware;
 mod router;
 pub mod sse;
 mod streaming;
+#[cfg(any(feature = "middleware", feature = "websocket"))]
+mod web_origin;
 #[cfg(feature = "websocket")]
 pub mod websocket;
 

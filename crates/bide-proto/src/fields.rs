@@ -23,6 +23,7 @@ use crate::syntax::{checked_str, members};
 /// // accept-encoding: zstd
 /// assert_eq!(headers.get("accept-encoding"), Some(&b"gzip, br"[..]));
 /// assert_eq!(headers.get_all("accept-encoding").count(), 2);
+/// assert_eq!(headers.get_only("accept-encoding"), None);
 /// assert_eq!(headers.list("accept-encoding").count(), 3);
 /// assert!(headers.has_token("accept-encoding", "zstd"));
 /// assert_eq!(headers.get_str("cookie"), None);
@@ -57,6 +58,15 @@ impl<'a> Fields<'a> {
     #[must_use]
     pub fn get_str(&self, name: &str) -> Option<&'a str> {
         str::from_utf8(self.get(name)?).ok()
+    }
+
+    /// The value of the field with this name, unless there are several: for a field that means
+    /// nothing when it is repeated.
+    #[inline]
+    #[must_use]
+    pub fn get_only(&self, name: &str) -> Option<&'a [u8]> {
+        let mut values = self.get_all(name);
+        values.next().filter(|_| values.next().is_none())
     }
 
     /// The value of each field with this name.

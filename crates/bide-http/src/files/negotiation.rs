@@ -55,7 +55,9 @@ impl Representation {
         if already_held == Some(true) {
             return Selection::NotModified;
         }
-        let range = only(headers, "range").filter(|_| self.meets_if_range(headers));
+        let range = headers
+            .get_only("range")
+            .filter(|_| self.meets_if_range(headers));
         match range.map_or(Selection::Whole, |range| {
             ranges::select(range, self.length())
         }) {
@@ -82,7 +84,7 @@ impl Representation {
     /// `None` if either time is unknown, which voids the condition.
     #[inline]
     fn is_unchanged_since(&self, headers: Fields<'_>, name: &str) -> Option<bool> {
-        Some(date(only(headers, name)?)? >= self.modified()?)
+        Some(date(headers.get_only(name)?)? >= self.modified()?)
     }
 
     fn meets_if_range(&self, headers: Fields<'_>) -> bool {
@@ -102,13 +104,6 @@ impl Representation {
 
 pub(super) fn is_read(method: &Method) -> bool {
     matches!(*method, Method::GET | Method::HEAD)
-}
-
-/// The value of a header that means nothing when it is repeated.
-#[inline]
-fn only<'a>(headers: Fields<'a>, name: &str) -> Option<&'a [u8]> {
-    let mut values = headers.get_all(name);
-    values.next().filter(|_| values.next().is_none())
 }
 
 fn date(value: &[u8]) -> Option<SystemTime> {

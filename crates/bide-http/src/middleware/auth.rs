@@ -68,9 +68,11 @@ impl Auth {
         Self::new("Bearer", realm, ["", r#", error="invalid_token""#], verify)
     }
 
-    /// Basic authorization for one user, compared in constant time and with no coroutine.
+    /// Basic authorization for one user, compared in constant time and with no coroutine. A line
+    /// break at the end of either, such as a file's last, is no part of it.
     pub fn basic_user(realm: &str, user: impl Into<String>, password: impl Into<String>) -> Self {
-        let right = (user.into(), password.into());
+        let line = |text: String| text.trim_end_matches(['\r', '\n']).to_owned();
+        let right = (line(user.into()), line(password.into()));
         Self::basic(realm, move |_req, user, password| {
             // Both are always compared, so the time does not tell whether the name was right.
             Ok(constant_time_eq(user, &right.0) & constant_time_eq(password, &right.1))
@@ -148,8 +150,7 @@ impl Scheme<Verify> {
     /// What follows the scheme's name. With two headers there is none, since a proxy in front might
     /// have believed the other.
     fn credentials<'a>(&self, req: &Request<'a>) -> Option<&'a str> {
-        let mut headers = req.headers().get_all("authorization");
-        let only = headers.next().filter(|_| headers.next().is_none())?;
+        let only = req.headers().get_only("authorization")?;
         let (name, credentials) = str::from_utf8(only).ok()?.split_once(' ')?;
         name.eq_ignore_ascii_case(self.name)
             .then(|| credentials.trim_ascii_start())

@@ -4,12 +4,10 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::uri::Authority;
-
 use super::InvalidSetting;
 use super::setting::header_name;
 use super::vary::vary_on;
-use crate::{Answer, Error, Layer, Method, Next, Request, Response, StatusCode};
+use crate::{Answer, Error, Layer, Method, Next, Request, Response, StatusCode, web_origin};
 
 /// Lets scripts from other origins read this service's responses.
 ///
@@ -241,29 +239,13 @@ fn header_list(names: impl IntoIterator<Item: AsRef<str>>) -> Result<String, Inv
     Ok(names.join(", "))
 }
 
-/// An origin in lower case, with no default port and no slash at its end.
 fn as_browsers_send_it(typed: &str) -> Result<String, InvalidSetting> {
-    let refuse = |advice| InvalidSetting::new("origin", typed, advice);
-    if typed.contains('*') {
-        return Err(refuse(
-            "for a wildcard, use `Cors::any_origin` or `Cors::origins_where`",
-        ));
-    }
-    let origin = typed.trim().trim_end_matches('/').to_ascii_lowercase();
-    let parts = origin.split_once("://").and_then(|(scheme, rest)| {
-        let authority = rest.parse::<Authority>().ok()?;
-        let port = match rest.strip_prefix(authority.host())? {
-            "" => None,
-            _ => Some(authority.port_u16()?),
+    web_origin::canonical(typed).ok_or_else(|| {
+        let advice = if typed.contains('*') {
+            "for a wildcard, use `Cors::any_origin` or `Cors::origins_where`"
+        } else {
+            "give a scheme and an ASCII host with no path, such as https://example.com"
         };
-        (!scheme.is_empty()).then_some((scheme, authority, port))
-    });
-    let (scheme, authority, port) = parts.ok_or_else(|| {
-        refuse("give a scheme and an ASCII host with no path, such as https://example.com")
-    })?;
-    let host = authority.host();
-    Ok(match (scheme, port) {
-        (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
-        (_, Some(port)) => format!("{scheme}://{host}:{port}"),
+        InvalidSetting::new("origin", typed, advice)
     })
 }

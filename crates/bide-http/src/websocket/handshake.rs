@@ -140,10 +140,6 @@ impl Acceptor {
                 .with_header("sec-websocket-version", VERSION)
         };
         let headers = req.headers();
-        let only = |name| {
-            let mut values = headers.get_all(name);
-            values.next().filter(|_| values.next().is_none())
-        };
 
         if req.method() != Method::GET {
             let reason = "a WebSocket opens with GET";
@@ -158,10 +154,13 @@ impl Acceptor {
                  `Connection: upgrade`, which a proxy must pass on",
             ));
         }
-        if only("sec-websocket-version") != Some(VERSION.as_bytes()) {
+        if headers.get_only("sec-websocket-version") != Some(VERSION.as_bytes()) {
             return Err(upgrade_required("Sec-WebSocket-Version must be 13"));
         }
-        let Some(key) = only("sec-websocket-key").filter(|key| is_key(key)) else {
+        let Some(key) = headers
+            .get_only("sec-websocket-key")
+            .filter(|key| is_key(key))
+        else {
             let reason = "there must be one Sec-WebSocket-Key, of 16 bytes in base64";
             return Err(refusal(StatusCode::BAD_REQUEST, reason));
         };

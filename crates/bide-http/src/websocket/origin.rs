@@ -4,6 +4,7 @@
 //! the server's look at Origin keeps a stranger's page from acting as the user.
 
 use crate::Request;
+use crate::web_origin::canonical;
 
 /// The origins that are allowed besides the server's own.
 #[derive(Debug, Clone)]
@@ -42,19 +43,4 @@ fn is_own(origin: &str, req: &Request<'_>) -> bool {
     let own = |scheme| canonical(&format!("{scheme}://{}", req.host()?));
     let has = |scheme| own(scheme).is_some_and(|own| own == origin);
     has("https") || (!req.is_tls() && has("http"))
-}
-
-/// An origin as browsers write it: in lower case, with no default port and no final slash.
-fn canonical(origin: &str) -> Option<String> {
-    let origin = origin.trim().to_ascii_lowercase();
-    let (scheme, host) = origin.split_once("://")?;
-    let host = host.strip_suffix('/').unwrap_or(host);
-    let portless = match scheme {
-        "http" => host.strip_suffix(":80"),
-        "https" => host.strip_suffix(":443"),
-        _ => None,
-    };
-    let host = portless.unwrap_or(host);
-    let valid = !host.is_empty() && !host.contains(['/', '*', '?', '#', '@', ',', ' ']);
-    valid.then(|| format!("{scheme}://{host}"))
 }

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use bide_http::middleware::{Auth, Cors};
 use bide_http::testing::{Call, Host, Reply};
-use bide_http::{Error, Layered, Method};
+use bide_http::{Body, Error, Layered, Method, Response};
 
-use crate::support::{WAYS, every_way, host, ok};
+use crate::support::{WAYS, every_way, host, host_without_coroutines, ok};
 
 const APP: &str = "https://app.example";
 
@@ -160,10 +160,34 @@ fn origins_work_as_people_type_them_or_are_refused_by_name() {
         "https://app.example/login",
         "https://me@app.example",
         "https://app.example:99999",
+        "https://a.example,b.example",
         "https://a.example,https://b.example",
     ] {
         let error = Cors::origins([bad]).unwrap_err().to_string();
         assert!(error.starts_with(&format!("bad origin {bad:?}")), "{error}");
     }
     assert!(for_app().expose_headers(["*"]).is_err());
+}
+
+#[test]
+fn a_stream_or_upgrade_that_the_server_refuses_keeps_the_layers_headers_and_not_its_own() {
+    let app = Layered::new(every_way(|req| match req.path() {
+        "/upgrade" => Response::upgrade("chat", |_| Ok(())),
+        _ => Response::bytes(Body::writer(|_| Ok(())))
+            .with_header("Content-Encoding", "gzip")
+            .with_header("cache-control", "max-age=3600")
+            .with_header("etag", "\"v1\""),
+    }));
+    let host = host_without_coroutines(app.layer(for_app()));
+    for (path, status) in [("/upgrade", 400), ("/stream", 503)] {
+        let reply = host.fetch(from(APP, path));
+        assert_eq!(reply.status(), status);
+        assert_eq!(granted(&reply), [format!("allow-origin: {APP}")]);
+        assert_eq!(reply.header("vary"), Some("Origin"));
+        let types = reply.headers().filter(|(name, _)| *name == "content-type");
+        assert_eq!(types.count(), 1);
+        for name in ["upgrade", "content-encoding", "cache-control", "etag"] {
+            assert_eq!(reply.header(name), None, "{name}");
+        }
+    }
 }

@@ -158,6 +158,12 @@ fn an_origin_that_could_never_match_is_refused() {
 }
 
 #[test]
+#[should_panic = "is not an origin"]
+fn an_origin_that_browsers_would_send_in_punycode_is_refused() {
+    let _ = Acceptor::new().allow_origin("https://café.example");
+}
+
+#[test]
 fn a_handshake_during_a_drain_is_a_503() {
     let host = hosting(Acceptor::new(), echo);
     let (client, call) = (host.connect(), opening());
