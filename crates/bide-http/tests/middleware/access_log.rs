@@ -102,13 +102,19 @@ fn misses_and_panics_are_logged_with_their_pattern() {
 }
 
 #[test]
-fn the_line_has_the_forwarded_client_and_the_id() {
-    let (log, lines) = recorded();
-    let proxies = TrustedProxies::x_forwarded(["127.0.0.1"]).unwrap();
-    let app = Layered::new(every_way(ok)).layer(log).layer(proxies);
-    let call = Call::get("/wait").header("x-forwarded-for", "192.0.2.1");
-    Host::new(app.layer(RequestIds::new())).fetch(call.header("x-request-id", "r1"));
-    assert_eq!(lines(), ["192.0.2.1 \"GET /wait\" 200 2 0.000ms id=r1"]);
+fn the_line_has_the_forwarded_client_and_the_id_even_from_behind_a_layer_that_waits() {
+    for waits in [false, true] {
+        let (log, lines) = recorded();
+        let mut app = Layered::new(every_way(ok)).layer(log);
+        if waits {
+            app = app.wrap(|_req, next| next.awaiting(|req, next| next.pass(req)));
+        }
+        let proxies = TrustedProxies::x_forwarded(["127.0.0.1"]).unwrap();
+        let host = Host::new(app.layer(proxies).layer(RequestIds::new()));
+        let call = Call::get("/wait").header("x-forwarded-for", "192.0.2.1");
+        host.fetch(call.header("x-request-id", "r1"));
+        assert_eq!(lines(), ["192.0.2.1 \"GET /wait\" 200 2 0.000ms id=r1"]);
+    }
 }
 
 #[test]

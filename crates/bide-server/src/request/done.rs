@@ -14,7 +14,8 @@ pub struct Done {
     pub outcome: Outcome,
     /// The response's status, if it came to a response.
     pub status: Option<StatusCode>,
-    /// The bytes of the response's body that were handed to the kernel.
+    /// The bytes of the response's body that were handed to the kernel. For a chunked body that
+    /// was cut short, it is low by the framing of the chunks that were queued and not sent.
     pub bytes_sent: u64,
 }
 

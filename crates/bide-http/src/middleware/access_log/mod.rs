@@ -2,7 +2,7 @@
 
 mod spool;
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::rc::Rc;
@@ -12,7 +12,9 @@ use log::{Level, LevelFilter};
 
 use self::spool::Spool;
 use super::{ClientInfo, RequestId};
-use crate::{Answer, Escaped, Layer, Method, Next, Outcome, Request, Route, StatusCode, now};
+use crate::{
+    Answer, AnswerState, Escaped, Layer, Method, Next, Outcome, Request, Route, StatusCode, now,
+};
 
 const LOG_TARGET: &str = "bide_http::access";
 
@@ -22,8 +24,8 @@ const MAX_SHOWN_BYTES: usize = 1024;
 /// Logs one line for each request, with what really became of it. See [`Access`] for the line.
 ///
 /// Register it first, so that it sees the requests that other layers refuse. It shows the client and
-/// id that [`TrustedProxies`](super::TrustedProxies) and [`RequestIds`](super::RequestIds) found,
-/// provided that those come before any layer that waits.
+/// id that [`TrustedProxies`](super::TrustedProxies) and [`RequestIds`](super::RequestIds) found.
+/// Put those before any layer that waits, or a client that leaves unanswered is logged without.
 ///
 /// ```
 /// use bide_http::middleware::AccessLog;
@@ -104,15 +106,21 @@ impl Layer for AccessLog {
             req.path()
         };
         let (record, target) = (self.record.clone(), Box::<str>::from(target));
-        let (method, route, client) = (req.method(), req.route(), ClientInfo::of(req));
-        let id = req.attached::<RequestId>().copied();
+        let (method, early) = (req.method(), Findings::of(req));
+        // Behind a layer that waits they have not run even now, so look again at the response.
+        let late = (answer.state() != AnswerState::Ready).then(Rc::<OnceCell<_>>::default);
+        let answer = match late.clone() {
+            Some(late) => answer.map(req, move |req, _| _ = late.set(Findings::of(req))),
+            None => answer,
+        };
         req.on_done(move |done| {
+            let found = late.as_deref().and_then(OnceCell::get).unwrap_or(&early);
             record(&Access {
-                client,
+                client: found.client,
                 method: &method,
                 target: &target,
-                pattern: route.as_ref().map(Route::pattern),
-                id: id.as_ref(),
+                pattern: found.route.as_ref().map(Route::pattern),
+                id: found.id.as_ref(),
                 status: done.status,
                 bytes_sent: done.bytes_sent,
                 duration: now().saturating_duration_since(start),
@@ -120,6 +128,23 @@ impl Layer for AccessLog {
             });
         });
         answer
+    }
+}
+
+/// What the layers and routers further in have learned of a request.
+struct Findings {
+    client: ClientInfo,
+    route: Option<Route>,
+    id: Option<RequestId>,
+}
+
+impl Findings {
+    fn of(req: &Request<'_>) -> Self {
+        Self {
+            client: ClientInfo::of(req),
+            route: req.route(),
+            id: req.attached().copied(),
+        }
     }
 }
 
