@@ -12,9 +12,16 @@ pub use crate::remote::wait_remote_as;
 pub use crate::resume::wait_as;
 pub use crate::runtime::{Alarm, Runtime};
 pub use crate::scheduler::Entered;
+use crate::scheduler::Scheduler;
 pub use crate::scope::{can_wait, without_waits};
 pub use crate::stack::on_packed_stack;
 pub use crate::task::TaskId;
+
+/// Whether this thread's runtime is at its cap on waiters, for code that can do without a task.
+#[must_use]
+pub fn at_waiter_cap() -> bool {
+    Scheduler::current().is_some_and(|scheduler| scheduler.is_full())
+}
 
 /// The sizes and limits of a [`Runtime`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -113,13 +113,17 @@ impl Scheduler {
         Entered(self.clone())
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.task_count() >= self.max_tasks
+    }
+
     /// Makes a task, which the caller then runs or queues.
     pub(crate) fn admit(
         self: &Rc<Self>,
         role: Role,
         fiber: impl FnOnce(&Stacks) -> Result<Fiber, StartError>,
     ) -> Result<Rc<Task>, StartError> {
-        if self.task_count() >= self.max_tasks {
+        if self.is_full() {
             return Err(StartError::TooManyWaiters);
         }
         Ok(self.insert(role, fiber(&self.stacks)?))

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bide_http::middleware::{Compression, Effort};
 use bide_http::testing::{Call, Host, Reply};
-use bide_http::{Body, Error, Layered, Method, Response, StatusCode, sleep, spawn, yield_now};
+use bide_http::{
+    Body, Bytes, Error, Layered, Method, Response, StatusCode, sleep, spawn, yield_now,
+};
 
 use crate::support::{WAYS, every_way, host, host_without_coroutines};
 
@@ -23,6 +25,18 @@ const DATE: &str = "Sat, 02 Jan 2027 10:00:00 GMT";
 fn text(length: usize) -> String {
     let squares = (0_u64..).flat_map(|n| format!("{n} squared is {}\n", n * n).into_bytes());
     squares.take(length).map(char::from).collect()
+}
+
+/// Text that hardly compresses.
+fn noise(length: usize) -> String {
+    let mut state = 1_u64;
+    let mut next = || {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        char::from((state >> 57) as u8)
+    };
+    (0..length).map(|_| next()).collect()
 }
 
 fn accepting(coding: &str, target: &str) -> Call {
@@ -325,6 +339,54 @@ fn a_small_body_takes_no_coroutine() {
 }
 
 #[test]
+fn at_the_waiter_cap_a_large_body_goes_out_as_it_is() {
+    let app = Layered::new(every_way(|_req| Response::text(text(100_000))));
+    let host = host_without_coroutines(app.layer(Compression::new()));
+    assert!(host.fetch(any("/")).text() == text(100_000));
+}
+
+#[test]
+fn a_producer_that_can_wait_compresses_well_and_reaches_the_client_when_it_does_wait() {
+    const LENGTH: usize = 100_000;
+    let host = serving(|| {
+        let mut rest = Bytes::from(text(LENGTH));
+        let body = Body::producer(move || {
+            if rest.is_empty() {
+                sleep(SECOND)?;
+                return Ok(None);
+            }
+            Ok(Some(rest.split_to(10)))
+        });
+        Response::text("").with_body(body)
+    });
+    for coding in CODINGS {
+        let client = host.connect();
+        client.send(accepting(coding, "/wait"));
+        let reply = client.peek_reply().unwrap();
+        assert!(
+            reply.body().len() < LENGTH * 2 / 3,
+            "{}",
+            reply.body().len()
+        );
+        assert!(decode(&reply) == (text(LENGTH), false), "{coding}");
+    }
+}
+
+#[test]
+fn a_writer_of_declared_length_reaches_the_client_when_it_waits() {
+    let host = serving(|| {
+        let body = Body::writer(|out| {
+            out.write_all(text(600).as_bytes())?;
+            Ok(sleep(SECOND)?)
+        });
+        Response::text("").with_body(body.with_length(600))
+    });
+    let client = host.connect();
+    client.send(any("/"));
+    assert_eq!(decode(&client.peek_reply().unwrap()), (text(600), false));
+}
+
+#[test]
 fn slow_clients_hold_only_so_many_encoders() {
     let host = host(Compression::new().max_streams(1), |_req| {
         Response::text(text(900_000))
@@ -343,10 +405,6 @@ fn a_static_file_is_compressed_revalidated_and_never_spliced() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.txt");
     std::fs::write(&path, text(300_000)).unwrap();
-    // A file that has only just changed may get weak validators of its own.
-    let long_ago = std::time::UNIX_EPOCH + 1_000_000_000 * SECOND;
-    let file = std::fs::File::open(&path).unwrap();
-    file.set_modified(long_ago).unwrap();
     let files = bide_http::files::Files::open(folder.path()).unwrap();
     let host = Host::new(Layered::new(files).layer(Compression::new()));
 
@@ -384,5 +442,24 @@ fn a_client_that_falls_behind_a_waiting_writer_misses_nothing() {
             decode(&client.reply()) == (text(1_500_000), true),
             "{coding}"
         );
+    }
+}
+
+#[test]
+fn a_slow_client_gets_all_that_was_written_before_a_wait() {
+    for length in (300_000..700_000).step_by(50_000) {
+        let host = serving(move || {
+            Response::text("").with_body(Body::writer(move |out| {
+                out.write_all(noise(length).as_bytes())?;
+                Ok(sleep(SECOND)?)
+            }))
+        });
+        let client = host.connect();
+        client.set_window(1000);
+        client.send(any("/"));
+        client.set_window(usize::MAX);
+        host.run();
+        let (so_far, _) = decode(&client.peek_reply().unwrap());
+        assert_eq!(so_far.len(), length);
     }
 }

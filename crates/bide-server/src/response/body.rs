@@ -129,6 +129,13 @@ impl Body {
         }
     }
 
+    /// Whether it is a [`producer`](Self::producer)'s. The flushes that it gives
+    /// [`write_to`](Self::write_to) then only mark where it might wait.
+    #[must_use]
+    pub fn is_producer(&self) -> bool {
+        matches!(self.0, Content::Produced { .. })
+    }
+
     /// Writes the whole body into `out`, from a coroutine. This is how a layer transforms a body:
     /// it calls this inside a [`writer`](Self::writer).
     ///

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::{fmt, io};
 
+use bide_rt::embed::at_waiter_cap;
+
 use crate::Bytes;
 
 /// Making an encoder costs more than compressing a small body, so this many of a coding are kept.
@@ -95,8 +97,10 @@ impl Encoders {
         shrunk
     }
 
+    /// A stream needs a coroutine too, and a plain body is better than a 503.
     pub(super) fn admit_stream(self: &Rc<Self>, max_streams: usize) -> Option<Ticket> {
-        (Rc::strong_count(&self.streams) <= max_streams).then(|| Ticket {
+        let has_room = Rc::strong_count(&self.streams) <= max_streams && !at_waiter_cap();
+        has_room.then(|| Ticket {
             encoders: self.clone(),
             _counted: self.streams.clone(),
         })

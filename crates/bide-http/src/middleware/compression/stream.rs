@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use super::encoder::{Coding, Encoder, Step, Ticket};
 use crate::{Body, around_waits};
 
+/// The most input between flushes. Whatever it compresses to, a stream takes that without a wait.
+const MAX_UNFLUSHED_BYTES: usize = 48 * 1024;
+
 /// `body`, compressed on the way out. If it fails, the compressed stream is left without its end.
 pub(super) fn compressed(body: Body, coding: &'static Coding, ticket: Ticket) -> Body {
     Body::writer(move |out| {
@@ -15,13 +18,13 @@ pub(super) fn compressed(body: Body, coding: &'static Coding, ticket: Ticket) ->
             encoder: ticket.encoders.take(coding),
             out,
             holds_input: false,
+            unflushed: 0,
+            heeds_flushes: !body.is_producer(),
         });
-        // What a writer has written goes out when it waits, flushed or not, and so it must here. A
-        // stream that is borrowed is itself waiting for the client. What `out` cannot take without
-        // a wait goes with the next write, which also meets any lasting error.
-        let is_live = body.length().is_none();
+        // What a body has given goes out when it waits, flushed or not, and so it must here. A
+        // stream that is borrowed is itself waiting for the client. The next write meets any error.
         let before_wait = || {
-            if is_live && let Ok(mut stream) = stream.try_borrow_mut() {
+            if let Ok(mut stream) = stream.try_borrow_mut() {
                 let _ = stream.release();
             }
         };
@@ -40,9 +43,20 @@ struct Stream<'a> {
     out: &'a mut dyn Write,
     /// Whether the encoder has input that its output does not show yet.
     holds_input: bool,
+    /// The input since the last flush.
+    unflushed: usize,
+    /// To flush each of a producer's small pieces would make them larger, and cost a write each.
+    heeds_flushes: bool,
 }
 
 impl Stream<'_> {
+    fn flush(&mut self) -> io::Result<()> {
+        self.release()?;
+        self.out.flush()?;
+        self.unflushed = 0;
+        Ok(())
+    }
+
     /// Writes enough for the client to decode all the input so far.
     fn release(&mut self) -> io::Result<()> {
         if self.holds_input {
@@ -72,14 +86,21 @@ impl Write for Inlet<'_, '_> {
         let mut stream = self.0.borrow_mut();
         // Earlier output goes first, because a write that fails must have taken nothing.
         stream.pass_on()?;
+        if stream.unflushed == MAX_UNFLUSHED_BYTES {
+            stream.flush()?;
+        }
+        let buf = &buf[..buf.len().min(MAX_UNFLUSHED_BYTES - stream.unflushed)];
         stream.encoder.encode(buf, Step::Continue)?;
         stream.holds_input |= !buf.is_empty();
+        stream.unflushed += buf.len();
         Ok(buf.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         let mut stream = self.0.borrow_mut();
-        stream.release()?;
-        stream.out.flush()
+        if stream.heeds_flushes {
+            stream.flush()?;
+        }
+        Ok(())
     }
 }
