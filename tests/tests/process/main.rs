@@ -1,6 +1,7 @@
 //! The reference server as a process: its routes, its settings, signals, and the system's limits.
 
 mod limits;
+mod logging;
 mod routes;
 mod settings;
 mod signals;

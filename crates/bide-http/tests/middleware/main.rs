@@ -16,3 +16,5 @@ mod proxies;
 mod redirects;
 mod request_id;
 mod support;
+#[cfg(all(feature = "gzip", feature = "router", feature = "static"))]
+mod together;
