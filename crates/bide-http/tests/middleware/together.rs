@@ -63,7 +63,7 @@ fn service() -> Service {
     let log = Rc::<RefCell<Vec<String>>>::default();
     let lines = log.clone();
     let mut app = Router::new();
-    app.layer(AccessLog::with(move |access| {
+    app.layer(AccessLog::from_fn(move |access| {
         let status = access.status.map_or(0, |status| status.as_u16());
         let line = format!("{status} {} {:?}", access.bytes_sent, access.outcome);
         lines.borrow_mut().push(line);
