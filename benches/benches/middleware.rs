@@ -74,7 +74,7 @@ fn layers(c: &mut Criterion) {
         ),
         (
             "auth",
-            bare().layer(Auth::bearer_token("api", "0123456789abcdef")),
+            bare().layer(Auth::bearer_token("api", "0123456789abcdef").unwrap()),
         ),
         ("auth_may_wait", bare().layer(may_wait)),
         ("body_cap", bare().layer(BodyCap::new(1024))),

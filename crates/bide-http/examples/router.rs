@@ -8,9 +8,11 @@
 
 use std::time::Duration;
 
-use bide_http::{Error, FrozenRouter, Response, RouteError, Router, Server, StatusCode, sleep};
+use bide_http::{
+    Error, FrozenRouter, Response, RouteError, Router, ServeError, Server, StatusCode, sleep,
+};
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), ServeError> {
     let mut app = Router::new();
     app.wrap(|req, next| {
         let route = req.route();
@@ -31,10 +33,10 @@ fn main() -> Result<(), Error> {
 
     let app = app.freeze()?;
     app.routes().for_each(|route| eprintln!("{route}"));
-    Ok(Server::from_env()?
+    Server::from_env()?
         .drain_on_signals()
         .on_event(|event| eprintln!("{event}"))
-        .serve(app)?)
+        .serve(app)
 }
 
 struct Operator(&'static str);

@@ -5,16 +5,16 @@
 //!
 //! ```no_run
 //! use std::time::Duration;
-//! use bide_http::{Error, Response, Router, Server, sleep, waits};
+//! use bide_http::{Response, Router, ServeError, Server, sleep, waits};
 //!
-//! fn main() -> Result<(), Error> {
+//! fn main() -> Result<(), ServeError> {
 //!     let mut app = Router::new();
 //!     app.get("/hello/{name}", |req| Response::text(format!("Hello, {}!", req.param("name"))));
 //!     app.get("/later", waits(|_req| {
 //!         sleep(Duration::from_secs(1))?;
 //!         Ok(Response::text("a second later"))
 //!     }));
-//!     Ok(Server::from_env()?.serve(app.freeze()?)?)
+//!     Server::from_env()?.serve(app.freeze()?)
 //! }
 //! ```
 //!
@@ -25,7 +25,9 @@
 //! | To | See |
 //! |---|---|
 //! | start and stop | [`Server`], [`ServerHandle`], [`Listener`], [`Event`] |
-//! | answer | [`Request`], [`Response`], [`Answer`], [`Error`], [`hold`] |
+//! | answer | [`Request`], [`Response`], [`Answer`], [`Error`] |
+//! | answer later, with no coroutine | [`hold`], [`HoldList`] |
+//! | share state | [`forever`] |
 //! | read a body | [`RequestBody`], [`consume_whole`], [`consume`] |
 //! | stream a body | [`Body`], [`sse`], `websocket`, [`Response::upgrade`] |
 //! | wait | [`sleep`], [`WaitList`], [`wait`], [`blocking`], [`resolve`], [`sync`], [`net`] |
@@ -55,13 +57,14 @@ pub mod middleware;
 #[cfg(feature = "router")]
 mod router;
 pub mod sse;
+mod state;
 mod streaming;
 #[cfg(any(feature = "middleware", feature = "websocket"))]
 mod web_origin;
 #[cfg(feature = "websocket")]
 pub mod websocket;
 
-pub use bide_proto::{Fields, InvalidField, Refusal};
+pub use bide_proto::{Fields, InvalidField, OwnedFields, Refusal};
 pub use bide_rt::{
     AllBranches, BlockingError, Drain, JoinError, JoinHandle, RaceBranches, Ready, RemoteResume,
     ResolveError, Resume, WaitError, WaitList, Waiter, all, around_waits, blocking, defer_close,
@@ -69,7 +72,15 @@ pub use bide_rt::{
     waiters, with_deadline, yield_now,
 };
 pub use bide_rt::{net, sync};
-pub use bide_server::*;
+pub use bide_server::{
+    Address, Answer, AnswerState, Body, BodyError, BodySegment, BoundServer, Capture, Cookie,
+    Counters, Done, Error, Escaped, Event, Form, Handler, HoldList, IntoAnswer, Listener, Outcome,
+    Request, RequestBody, Responder, Response, Route, SameSite, Segments, ServeError, Server,
+    ServerHandle, Upgraded, awaiting, awaiting_packed, consume, consume_up_to, consume_whole,
+    discard_body, handler, hold, testing, waits,
+};
+#[cfg(feature = "tls")]
+pub use bide_server::{Tls, TlsError};
 pub use bytes::Bytes;
 pub use http::{Method, StatusCode, Version};
 #[cfg(feature = "tls")]
@@ -79,3 +90,4 @@ pub use rustls;
 pub use self::layer::{HeldNext, Layer, Layered, Next, WaitingNext};
 #[cfg(feature = "router")]
 pub use self::router::{FrozenRouter, HostMux, Rejected, RouteError, RouteInfo, Router};
+pub use self::state::forever;

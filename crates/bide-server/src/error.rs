@@ -16,7 +16,10 @@ type AnyError = dyn StdError + Send + Sync + 'static;
 
 /// Whatever a handler lets out with `?`.
 ///
-/// Any `Send + Sync + 'static` error converts into it. The server looks through wrappers such as
+/// Any `Send + Sync + 'static` error converts into it, and [`Error::other`] takes a boxed one or an
+/// `anyhow::Error`. It converts in turn into a `Box<dyn std::error::Error>`.
+///
+/// The server looks through wrappers such as
 /// [`io::Error`] and serde_json's for a cause that it knows:
 ///
 /// | Cause | Response | Event |
@@ -45,6 +48,9 @@ struct Stated {
     cause: Option<Error>,
 }
 
+/// An [`Error`] as a standard error, which it cannot itself be while `?` converts all of those.
+struct Boxed(Error);
+
 /// What an error means to the server.
 enum Meaning {
     ClientClosed,
@@ -62,6 +68,7 @@ impl Error {
     /// let error = Error::new(StatusCode::NOT_FOUND, "no such user");
     /// assert_eq!(error.status(), Some(StatusCode::NOT_FOUND));
     /// ```
+    #[must_use]
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
         let message = Some(message.to_string());
         Self(Repr::Stated(Box::new(Stated {
@@ -69,6 +76,23 @@ impl Error {
             message,
             cause: None,
         })))
+    }
+
+    /// An error that is answered with `status`, and with the status's own name as its text.
+    ///
+    /// ```
+    /// use bide_http::testing::Host;
+    /// use bide_http::{Error, Response, StatusCode, handler};
+    ///
+    /// let host = Host::new(handler(|req| {
+    ///     let name = req.query("name").ok_or_else(|| Error::from_status(StatusCode::NOT_FOUND))?;
+    ///     Ok(Response::text(name))
+    /// }));
+    /// assert_eq!(host.get("/").text(), "404 Not Found\n");
+    /// ```
+    #[must_use]
+    pub fn from_status(status: StatusCode) -> Self {
+        Self::new(status, status)
     }
 
     /// Has an error that would be a 500 answered with `status`. The client is still not shown it,
@@ -97,8 +121,12 @@ impl Error {
 
     /// Converts what `?` cannot: a message, a boxed error or an `anyhow::Error`. The client is
     /// not shown it.
+    #[must_use]
     pub fn other(error: impl Into<Box<AnyError>>) -> Self {
-        Self(Repr::Other(error.into()))
+        match error.into().downcast::<Boxed>() {
+            Ok(boxed) => boxed.0,
+            Err(foreign) => Self(Repr::Other(foreign)),
+        }
     }
 
     /// Runs a program's code, and turns its panic into an error.
@@ -198,6 +226,19 @@ impl<E: StdError + Send + Sync + 'static> From<E> for Error {
     }
 }
 
+/// [`Error::other`] turns the box back into the same error, with its status.
+impl From<Error> for Box<AnyError> {
+    fn from(error: Error) -> Self {
+        Box::new(Boxed(error))
+    }
+}
+
+impl From<Error> for Box<dyn StdError> {
+    fn from(error: Error) -> Self {
+        Box::new(Boxed(error))
+    }
+}
+
 /// Shows the error and then each cause that adds something.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -228,5 +269,23 @@ impl fmt::Display for Stated {
 impl StdError for Stated {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.cause.as_ref().map(Error::as_std)
+    }
+}
+
+impl fmt::Display for Boxed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Boxed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+impl StdError for Boxed {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.0.as_std())
     }
 }

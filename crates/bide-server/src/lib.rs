@@ -24,6 +24,7 @@ pub mod testing;
 
 pub use answer::consumer::{consume, consume_up_to, consume_whole, discard_body};
 pub use answer::hold::{Responder, hold};
+pub use answer::hold_list::HoldList;
 pub use answer::packed::awaiting_packed;
 pub use answer::thunk::{awaiting, waits};
 pub use answer::{Answer, AnswerState, IntoAnswer};

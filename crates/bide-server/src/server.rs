@@ -215,7 +215,9 @@ impl BoundServer {
                         .name("bide-loop".into())
                         .spawn_scoped(scope, || reactor.run(&factory))
                 });
-                let others = others.collect::<io::Result<Vec<_>>>()?;
+                let others = others
+                    .collect::<io::Result<Vec<_>>>()
+                    .map_err(ServeError::Io)?;
                 let outcome = own.run(&factory);
                 let join = |other: thread::ScopedJoinHandle<'_, _>| {
                     other
@@ -238,7 +240,8 @@ impl BoundServer {
         let _signals = server
             .drain_on_signals
             .then(|| crate::reactor::signals::Watch::start(server.handle()))
-            .transpose()?;
+            .transpose()
+            .map_err(ServeError::Io)?;
         for variable in &server.unknown_variables {
             server.observer.emit(&Event::SettingUnknown { variable });
         }
@@ -247,14 +250,19 @@ impl BoundServer {
                 address: listener.address(),
             });
         }
-        let team = Team::new(threads, server.config, server.observer, server.handle)?;
-        team.watched(|| loops(Reactor::for_team(&team, server.listeners)))??;
+        let team = Team::new(threads, server.config, server.observer, server.handle)
+            .map_err(ServeError::Io)?;
+        team.watched(|| loops(Reactor::for_team(&team, server.listeners)))
+            .map_err(ServeError::Io)??;
         team.observer.emit(&Event::DrainFinished);
         Ok(())
     }
 }
 
 /// Why a server could not start, or could not go on.
+///
+/// `main` can return it: `?` converts into it the errors of building routers, layers and TLS, an
+/// [`io::Error`] and an [`Error`]. A `main` that has other errors too can return [`Error`] itself.
 #[non_exhaustive]
 pub enum ServeError {
     /// A setting's value is of no use.
@@ -273,8 +281,8 @@ pub enum ServeError {
         /// The system's reason.
         source: io::Error,
     },
-    /// The factory could not make a handler.
-    Factory(Error),
+    /// Something that the server was to be given could not be made, such as its handler.
+    Setup(Error),
     /// The system refused something that a loop needs.
     Io(io::Error),
 }
@@ -288,7 +296,7 @@ impl fmt::Display for ServeError {
                 expected,
             } => write!(f, "{name} is {value}, and must be {expected}"),
             Self::Listen { address, source } => write!(f, "cannot listen on {address}: {source}"),
-            Self::Factory(error) => write!(f, "cannot make a handler: {error}"),
+            Self::Setup(error) => write!(f, "{error}"),
             Self::Io(error) => write!(f, "cannot run the server's loop: {error}"),
         }
     }
@@ -303,8 +311,14 @@ impl fmt::Debug for ServeError {
 
 impl StdError for ServeError {}
 
+impl From<Error> for ServeError {
+    fn from(error: Error) -> Self {
+        Self::Setup(error)
+    }
+}
+
 impl From<io::Error> for ServeError {
     fn from(error: io::Error) -> Self {
-        Self::Io(error)
+        Self::Setup(error.into())
     }
 }

@@ -56,8 +56,5 @@ fn a_factory_that_fails_ends_every_loop_with_its_error() {
                 1 => Err(Error::other("no database")),
                 _ => Ok(app()),
             });
-    assert_eq!(
-        outcome.unwrap_err().to_string(),
-        "cannot make a handler: no database"
-    );
+    assert_eq!(outcome.unwrap_err().to_string(), "no database");
 }

@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use bide_http::sync::{Topic, TopicError};
 use bide_http::websocket::{Acceptor, Arrival, Message, WebSocket};
-use bide_http::{Error, Handler, Response, Router, Server, StatusCode, consume_up_to, sse};
+use bide_http::{
+    Error, Handler, Response, Router, ServeError, Server, StatusCode, consume_up_to, forever, sse,
+};
 
 const MAX_LINE_BYTES: usize = 4096;
 /// How many lines a slow member may fall behind before it misses some.
@@ -19,23 +21,20 @@ const BACKLOG: usize = 256;
 
 type Room = Topic<Arc<str>>;
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), ServeError> {
     let server = Server::from_env()?.drain_on_signals();
-    Ok(server
+    server
         .on_event(|event| eprintln!("{event}"))
-        .serve(app(&Room::new(BACKLOG))?)?)
+        .serve(app(forever(Room::new(BACKLOG)))?)
 }
 
-fn app(topic: &Room) -> Result<impl Handler + use<>, Error> {
+fn app(room: &'static Room) -> Result<impl Handler, Error> {
     let mut app = Router::new();
     app.get("/", |_req| Response::html(include_str!("page.html")));
 
-    let room = topic.clone();
-    app.get("/events", move |_req| sse::topic(&room));
+    app.get("/events", move |_req| sse::topic(room));
 
-    let room = topic.clone();
     app.post("/say", move |_req| {
-        let room = room.clone();
         consume_up_to(MAX_LINE_BYTES as u64, move |_req, line| {
             let line = str::from_utf8(&line)
                 .map_err(|_| Error::new(StatusCode::BAD_REQUEST, "a line must be UTF-8"))?;
@@ -44,11 +43,9 @@ fn app(topic: &Room) -> Result<impl Handler + use<>, Error> {
         })
     });
 
-    let room = topic.clone();
     let acceptor = Acceptor::new().max_message_bytes(MAX_LINE_BYTES);
     app.get("/socket", move |req| {
-        let room = room.clone();
-        acceptor.accept(req, move |socket| converse(socket, &room))
+        acceptor.accept(req, move |socket| converse(socket, room))
     });
     Ok(app.freeze()?)
 }

@@ -2,9 +2,9 @@ use bide_http::testing::{Call, Client, Host};
 
 use super::*;
 
-fn open_room(backlog: usize) -> (Room, Host) {
-    let room = Room::new(backlog);
-    let host = Host::new(app(&room).unwrap());
+fn open_room(backlog: usize) -> (&'static Room, Host) {
+    let room = forever(Room::new(backlog));
+    let host = Host::new(app(room).unwrap());
     (room, host)
 }
 

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use bide_http::sync::Semaphore;
 use bide_http::{
-    Body, Error, Handler, Request, Response, Router, Server, StatusCode, waits, with_deadline,
+    Body, Error, Handler, Request, Response, Router, ServeError, Server, StatusCode, waits,
+    with_deadline,
 };
 
 use self::upstream::Upstream;
@@ -23,13 +24,13 @@ const MAX_UNDER_WAY: usize = 64;
 /// How long a request may take to get its turn and the upstream's head, and then each piece.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), ServeError> {
     let port = env::args().nth(1).and_then(|port| port.parse().ok());
     let port = port.ok_or_else(|| Error::other("usage: gateway UPSTREAM_PORT"))?;
     let server = Server::from_env()?.drain_on_signals();
-    Ok(server
+    server
         .on_event(|event| eprintln!("{event}"))
-        .serve(app(port, MAX_UNDER_WAY)?)?)
+        .serve(app(port, MAX_UNDER_WAY)?)
 }
 
 fn app(port: u16, max_under_way: usize) -> Result<impl Handler, Error> {

@@ -5,18 +5,19 @@ mod tests;
 
 use std::time::Duration;
 
-use bide_http::{Bytes, Error, Response, Router, Server, WaitList, waits, with_deadline};
+use bide_http::{
+    Bytes, Response, Router, ServeError, Server, WaitList, forever, waits, with_deadline,
+};
 
 fn app() -> Router {
     let mut app = Router::new();
-    let pollers = WaitList::<Bytes>::new();
+    let pollers = forever(WaitList::<Bytes>::new());
 
-    let list = pollers.clone();
     app.get(
         "/wait",
         waits(move |_req| {
             // A poller who leaves, or runs out of time, is taken off the list.
-            let news = with_deadline(Duration::from_secs(30), || list.wait())?;
+            let news = with_deadline(Duration::from_secs(30), || pollers.wait())?;
             Ok(Response::bytes(news))
         }),
     );
@@ -30,9 +31,9 @@ fn app() -> Router {
     app
 }
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), ServeError> {
     let server = Server::from_env()?
         .drain_on_signals()
         .on_event(|event| eprintln!("{event}"));
-    Ok(server.serve(app().freeze()?)?)
+    server.serve(app().freeze()?)
 }

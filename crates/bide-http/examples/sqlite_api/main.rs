@@ -14,7 +14,7 @@ use std::env;
 use bide_http::middleware::Auth;
 use bide_http::sync::Lock;
 use bide_http::{
-    Answer, Error, Handler, Request, Response, Router, Server, StatusCode, blocking, waits,
+    Error, Handler, Request, Response, Router, Server, StatusCode, blocking, forever, waits,
 };
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
@@ -44,15 +44,15 @@ impl Note {
 }
 
 fn main() -> Result<(), Error> {
-    let token = env::var("API_TOKEN").ok().filter(|token| !token.is_empty());
-    let (Some(token), Some(path)) = (token, env::args_os().nth(1)) else {
+    let (Ok(token), Some(path)) = (env::var("API_TOKEN"), env::args_os().nth(1)) else {
         return Err(Error::other(
             "usage: API_TOKEN=SECRET sqlite_api DATABASE_FILE",
         ));
     };
-    let app = app(&open(Connection::open(path)?)?, &token)?;
+    let app = app(forever(open(Connection::open(path)?)?), &token)?;
     let server = Server::from_env()?.drain_on_signals();
-    Ok(server.on_event(|event| eprintln!("{event}")).serve(app)?)
+    server.on_event(|event| eprintln!("{event}")).serve(app)?;
+    Ok(())
 }
 
 fn open(connection: Connection) -> rusqlite::Result<Database> {
@@ -62,12 +62,12 @@ fn open(connection: Connection) -> rusqlite::Result<Database> {
     Ok(Lock::new(connection))
 }
 
-fn app(db: &Database, token: &str) -> Result<impl Handler + use<>, Error> {
+fn app(db: &'static Database, token: &str) -> Result<impl Handler + use<>, Error> {
     let mut api = Router::new();
-    api.layer(Auth::bearer_token("notes", token));
-    api.get("/notes", using(db, search));
-    api.post("/notes", using(db, create));
-    api.get("/notes/{id}", using(db, read));
+    api.layer(Auth::bearer_token("notes", token)?);
+    api.get("/notes", waits(move |req| search(req, db)));
+    api.post("/notes", waits(move |req| create(req, db)));
+    api.get("/notes/{id}", waits(move |req| read(req, db)));
 
     let mut app = Router::new();
     app.get("/health", |_req| Response::text("ok\n"));
@@ -109,15 +109,6 @@ fn read(req: &Request<'_>, db: &Database) -> Result<Response, Error> {
     })?;
     let note = note.ok_or_else(|| Error::new(StatusCode::NOT_FOUND, "no such note"))?;
     Ok(Response::json(&note))
-}
-
-/// A handler that runs `action` where it can wait.
-fn using(
-    db: &Database,
-    action: fn(&Request<'_>, &Database) -> Result<Response, Error>,
-) -> impl Fn(&Request<'_>) -> Answer + use<> {
-    let db = db.clone();
-    waits(move |req| action(req, &db))
 }
 
 /// Requests queue for the connection on the loop, where waiting takes no thread. The guard goes

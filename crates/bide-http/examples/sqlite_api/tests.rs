@@ -5,9 +5,9 @@ use bide_http::testing::{Call, Host};
 
 use super::*;
 
-fn serve() -> (Database, Host) {
-    let db = open(Connection::open_in_memory().unwrap()).unwrap();
-    let host = Host::new(app(&db, "sesame").unwrap());
+fn serve() -> (&'static Database, Host) {
+    let db = forever(open(Connection::open_in_memory().unwrap()).unwrap());
+    let host = Host::new(app(db, "sesame").unwrap());
     (db, host)
 }
 

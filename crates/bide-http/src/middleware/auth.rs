@@ -7,6 +7,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use subtle::ConstantTimeEq as _;
 
+use super::InvalidSetting;
 use crate::{Answer, Error, IntoAnswer, Layer, Next, Request, Response, StatusCode};
 
 /// Lets in only the requests whose Authorization header a verifier approves.
@@ -70,24 +71,40 @@ impl Auth {
 
     /// Basic authorization for one user, compared in constant time and with no coroutine. A line
     /// break at the end of either, such as a file's last, is no part of it.
-    pub fn basic_user(realm: &str, user: impl Into<String>, password: impl Into<String>) -> Self {
-        let line = |text: String| text.trim_end_matches(['\r', '\n']).to_owned();
-        let right = (line(user.into()), line(password.into()));
-        Self::basic(realm, move |_req, user, password| {
+    ///
+    /// # Errors
+    ///
+    /// If the password is empty, or no client could send the pair.
+    pub fn basic_user(
+        realm: &str,
+        user: impl AsRef<str>,
+        password: impl AsRef<str>,
+    ) -> Result<Self, InvalidSetting> {
+        let [user, password] = [user.as_ref(), password.as_ref()].map(|text| text.trim_end_matches(['\r', '\n']));
+        if user.contains(|letter: char| letter == ':' || letter.is_control()) {
+            let advice = "give one with no colon or control character";
+            return Err(InvalidSetting::new("user name", user, advice));
+        }
+        let right = (user.to_owned(), secret("password", password)?);
+        Ok(Self::basic(realm, move |_req, user, password| {
             // Both are always compared, so the time does not tell whether the name was right.
             Ok(constant_time_eq(user, &right.0) & constant_time_eq(password, &right.1))
         })
-        .without_waits()
+        .without_waits())
     }
 
     /// Bearer authorization for one token, compared in constant time and with no coroutine.
     /// Whitespace around it, such as a file's last newline, is no part of it.
-    pub fn bearer_token(realm: &str, token: impl AsRef<str>) -> Self {
-        let right = token.as_ref().trim().to_owned();
-        Self::bearer(realm, move |_req, token| {
+    ///
+    /// # Errors
+    ///
+    /// If the token is empty, as when its variable is not set, or has a control character.
+    pub fn bearer_token(realm: &str, token: impl AsRef<str>) -> Result<Self, InvalidSetting> {
+        let right = secret("token", token.as_ref().trim())?;
+        Ok(Self::bearer(realm, move |_req, token| {
             Ok(constant_time_eq(token, &right))
         })
-        .without_waits()
+        .without_waits())
     }
 
     /// Runs the verifier on the loop, which saves a coroutine. It then cannot wait.
@@ -163,6 +180,22 @@ impl fmt::Debug for Auth {
             .field("challenge", &self.scheme.invitation)
             .field("may_wait", &self.may_wait)
             .finish_non_exhaustive()
+    }
+}
+
+/// A secret that a client can send. The error does not show it.
+fn secret(what: &'static str, value: &str) -> Result<String, InvalidSetting> {
+    if value.is_empty() {
+        Err(InvalidSetting::new(
+            what,
+            "",
+            "give a secret that is not empty",
+        ))
+    } else if value.contains(char::is_control) {
+        let advice = "remove its line break or other control character";
+        Err(InvalidSetting::new(what, "(hidden)", advice))
+    } else {
+        Ok(value.to_owned())
     }
 }
 

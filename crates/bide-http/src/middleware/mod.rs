@@ -17,7 +17,7 @@
 //! app.layer(Cors::origins(["https://app.example.com"])?);
 //! app.layer(Timeout::new(Duration::from_secs(30)));
 //! app.layer(BodyCap::new(1 << 20));
-//! app.layer(Auth::bearer_token("api", "a long random secret"));
+//! app.layer(Auth::bearer_token("api", "a long random secret")?);
 //! # }
 //! # Ok::<(), bide_http::middleware::InvalidSetting>(())
 //! ```

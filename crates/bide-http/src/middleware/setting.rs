@@ -45,3 +45,9 @@ impl fmt::Debug for InvalidSetting {
 }
 
 impl Error for InvalidSetting {}
+
+impl From<InvalidSetting> for crate::ServeError {
+    fn from(error: InvalidSetting) -> Self {
+        Self::Setup(error.into())
+    }
+}

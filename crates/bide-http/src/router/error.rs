@@ -73,6 +73,12 @@ impl fmt::Debug for RouteError {
 
 impl StdError for RouteError {}
 
+impl From<RouteError> for crate::ServeError {
+    fn from(error: RouteError) -> Self {
+        Self::Setup(error.into())
+    }
+}
+
 /// A handler or layer that a router's `try_` method refused, with the reason.
 pub struct Rejected<T> {
     /// Why it was refused.

@@ -193,3 +193,17 @@ fn past_the_waiter_cap_the_answer_is_503_until_there_is_room() {
         assert!(clients.iter().all(|client| client.reply().status() == 200));
     }
 }
+
+#[test]
+fn an_error_keeps_its_status_through_a_box() {
+    let boxed: Box<dyn std::error::Error + Send + Sync> =
+        Error::from_status(StatusCode::GONE).into();
+    assert_eq!(format!("{boxed:?}"), "410 Gone");
+    assert_eq!(Error::other(boxed).status(), Some(StatusCode::GONE));
+}
+
+#[test]
+fn a_mistake_at_start_up_is_shown_as_it_is() {
+    let error = bide_http::ServeError::from(std::io::Error::other("no such folder"));
+    assert_eq!(format!("{error:?}"), "no such folder");
+}

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use bide_http::testing::{Call, Client, Closed, Host};
-use bide_http::{Request, Responder, Response, handler, hold, sleep, spawn, waiters, waits};
+use bide_http::{
+    HoldList, Request, Responder, Response, handler, hold, sleep, spawn, waiters, waits,
+};
 
 use crate::support::*;
 
@@ -189,4 +191,19 @@ fn a_responder_whose_client_left_cannot_answer_a_later_request() {
     stale.respond(Response::text("stale"));
     kept.take().unwrap().respond(Response::text("fresh"));
     assert_eq!(second.reply().text(), "fresh");
+}
+
+#[test]
+fn a_hold_list_answers_the_oldest_first_and_passes_over_leavers() {
+    let list = shared(HoldList::new());
+    let host = Host::new(handler(move |_| hold(move |_, one| list.push(one))));
+    let [gone, oldest, also_gone, second, third] = [(); 5].map(|()| send(&host, Call::get("/")));
+    gone.reset();
+    also_gone.reset();
+
+    list.pop().unwrap().respond(Response::text("one"));
+    assert_eq!(list.respond_all(|| Response::text("all")), 2);
+    let heard = [oldest, second, third].map(|client| client.reply().text().to_owned());
+    assert_eq!(heard, ["one", "all", "all"]);
+    assert!(list.pop().is_none() && host.events().is_empty());
 }

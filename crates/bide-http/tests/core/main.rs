@@ -13,6 +13,7 @@ mod http;
 mod layers;
 mod observing;
 mod pulling;
+mod saving;
 mod streams;
 mod support;
 mod timeouts;

@@ -32,7 +32,7 @@ fn waiting() -> Auth {
 
 #[test]
 fn basic_lets_in_the_right_pair_as_clients_send_it() {
-    let host = host(Auth::basic_user("site", "zoë", "a:bc"), ok);
+    let host = host(Auth::basic_user("site", "zoë", "a:bc").unwrap(), ok);
     let usual = basic("zoë:a:bc");
     let latin = basic(b"zo\xeb:a:bc");
     let unpadded = latin.trim_end_matches('=');
@@ -46,7 +46,7 @@ fn basic_lets_in_the_right_pair_as_clients_send_it() {
 #[test]
 fn basic_challenges_everything_else() {
     let host = host(
-        Auth::basic_user("a \"b\\\r\n", "me", "pw"),
+        Auth::basic_user("a \"b\\\r\n", "me", "pw").unwrap(),
         |_| unreachable!(),
     );
     let wrong = ["me:p", "me:pww", "you:pw", "me", ":"].map(basic);
@@ -99,14 +99,27 @@ fn bearer_names_an_error_only_when_a_token_was_sent() {
 }
 
 #[test]
+fn a_secret_that_is_empty_or_cannot_be_sent_is_refused_and_not_shown() {
+    for secret in ["", "\n", "ses\name"] {
+        for made in [
+            Auth::bearer_token("api", secret),
+            Auth::basic_user("site", "me", secret),
+        ] {
+            assert!(!made.unwrap_err().to_string().contains("ses"));
+        }
+    }
+    assert!(Auth::basic_user("site", "a:b", "pw").is_err());
+}
+
+#[test]
 fn an_empty_token_lets_nobody_in() {
-    let host = host(Auth::bearer_token("api", ""), ok);
+    let host = host(Auth::bearer("api", |_, _| Ok(true)), ok);
     assert_eq!(host.fetch(with("/", "Bearer  ")).status(), 401);
 }
 
 #[test]
 fn only_an_approved_upload_is_asked_for() {
-    for auth in [waiting(), Auth::bearer_token("api", "good\n")] {
+    for auth in [waiting(), Auth::bearer_token("api", "good\n").unwrap()] {
         let host = host(auth, ok);
         for (header, first_status) in [("Bearer bad", 401), ("None", 401), ("Bearer good", 100)] {
             let call = with("/consume", header).header("expect", "100-continue");
@@ -122,7 +135,10 @@ fn only_a_verifier_that_may_wait_takes_a_coroutine() {
         let host = host_without_coroutines(Layered::new(every_way(ok)).layer(auth));
         host.fetch(with("/", header)).status()
     };
-    assert_eq!(status(Auth::bearer_token("", "good"), "Bearer good"), 200);
+    assert_eq!(
+        status(Auth::bearer_token("", "good").unwrap(), "Bearer good"),
+        200
+    );
     assert_eq!(status(waiting(), "None"), 401);
     assert_eq!(status(waiting(), "Bearer good"), 503);
 }
@@ -159,7 +175,7 @@ fn the_constant_time_comparison_is_equality() {
 
 #[test]
 fn a_password_from_a_file_works_without_its_line_break_and_with_its_spaces() {
-    let host = host(Auth::basic_user("staff", "ada", " sesame \r\n"), ok);
+    let host = host(Auth::basic_user("staff", "ada", " sesame \r\n").unwrap(), ok);
     assert_eq!(host.fetch(with("/", &basic("ada: sesame "))).status(), 200);
     assert_eq!(host.fetch(with("/", &basic("ada:sesame"))).status(), 401);
 }

@@ -100,7 +100,7 @@ fn errors_and_panics_are_marked_too() {
 #[test]
 fn a_preflight_is_answered_ahead_of_authorization() {
     let app = Layered::new(every_way(ok)).layer(for_app());
-    let host = Host::new(app.layer(Auth::bearer_token("api", "secret")));
+    let host = Host::new(app.layer(Auth::bearer_token("api", "secret").unwrap()));
     let reply = host.fetch(preflight(APP));
     assert_eq!(reply.status(), 204);
     assert_eq!(

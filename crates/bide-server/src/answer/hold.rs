@@ -26,17 +26,15 @@ pub(crate) type Registration = Box<dyn FnOnce(&Request<'_>, Responder)>;
 /// This is the cheapest way to keep a client waiting.
 ///
 /// ```
-/// use std::{cell::RefCell, rc::Rc};
-/// use bide_http::{Responder, Response, handler, hold};
+/// use bide_http::{HoldList, Response, forever, handler, hold};
 ///
-/// let held = Rc::new(RefCell::new(Vec::<Responder>::new()));
+/// let held = forever(HoldList::new());
 /// let app = handler(move |req| {
 ///     if req.path() == "/release" {
-///         held.take().into_iter().for_each(|one| one.respond(Response::text("go")));
+///         held.respond_all(|| Response::text("go"));
 ///         return Response::text("released").into();
 ///     }
-///     let held = held.clone();
-///     hold(move |_req, responder| held.borrow_mut().push(responder))
+///     hold(move |_req, responder| held.push(responder))
 /// });
 /// ```
 pub fn hold(keep: impl FnOnce(&Request<'_>, Responder) + 'static) -> Answer {
@@ -72,7 +70,7 @@ impl Responder {
         }))));
     }
 
-    /// Whether the request is still held. A list of responders can be pruned by it.
+    /// Whether the request is still held. A [`HoldList`](crate::HoldList) asks this itself.
     #[must_use]
     pub fn is_waiting(&self) -> bool {
         self.exchange().is_some()

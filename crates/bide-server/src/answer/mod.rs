@@ -2,6 +2,7 @@
 
 pub(crate) mod consumer;
 pub(crate) mod hold;
+pub(crate) mod hold_list;
 pub(crate) mod holds;
 #[allow(unsafe_code)]
 pub(crate) mod packed;
@@ -183,7 +184,9 @@ impl fmt::Debug for Answer {
 /// What a handler may return: a [`Response`], an [`Answer`], an [`Error`], or a `Result` of them.
 #[diagnostic::on_unimplemented(
     message = "a handler cannot answer with `{Self}`",
-    note = "return a `Response`, such as `Response::text(..)`, an `Answer`, or a `Result<_, bide_http::Error>` of either"
+    label = "this must give a `Response`, an `Answer`, or a `Result<_, bide_http::Error>` of either",
+    note = "for text use `Response::text(text)`, and for a bare status `Response::new(status)`",
+    note = "a closure that never ends in a response needs its type: `|req| -> Result<Response, Error> {{ .. }}`"
 )]
 pub trait IntoAnswer {
     /// Converts the value.

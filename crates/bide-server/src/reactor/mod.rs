@@ -53,14 +53,13 @@ impl<'t> Reactor<'t> {
             handle,
             ..
         } = seat.team;
-        let shared = Shared::new(config, observer.clone(), handle.clone(), false)?;
+        let shared =
+            Shared::new(config, observer.clone(), handle.clone(), false).map_err(ServeError::Io)?;
         let runtime = &shared.runtime;
         let _entered = runtime.enter();
-        let mut driver = Driver::new(
-            shared.clone(),
-            Box::new(factory().map_err(ServeError::Factory)?),
-        );
-        let mut acceptor = Some(Acceptor::new(&seat, listeners, shared.clone())?);
+        let mut driver = Driver::new(shared.clone(), Box::new(factory()?));
+        let mut acceptor =
+            Some(Acceptor::new(&seat, listeners, shared.clone()).map_err(ServeError::Io)?);
 
         let mut timeout = Some(Duration::ZERO);
         while !driver.is_finished() {
@@ -72,7 +71,9 @@ impl<'t> Reactor<'t> {
                     None => driver.signal(event.token().0, readiness(event)),
                 }
             });
-            polled.inspect_err(|_| driver.stop())?;
+            polled
+                .inspect_err(|_| driver.stop())
+                .map_err(ServeError::Io)?;
 
             let _working = seat.heartbeat().working();
             if let Some(acceptor) = acceptor.take_if(|_| handle.is_draining()) {

@@ -87,7 +87,6 @@ impl fmt::Debug for Tls {
 }
 
 /// A PEM file that is of no use. It names the file and what was expected in it.
-#[derive(Debug)]
 pub struct TlsError {
     expected: &'static str,
     path: PathBuf,
@@ -116,7 +115,20 @@ impl fmt::Display for TlsError {
     }
 }
 
+/// The same as `Display`, because this is what `main` prints when it returns the error.
+impl fmt::Debug for TlsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl StdError for TlsError {}
+
+impl From<TlsError> for crate::ServeError {
+    fn from(error: TlsError) -> Self {
+        Self::Setup(error.into())
+    }
+}
 
 /// One connection's TLS state. The handshake happens inside its first reads.
 pub(super) struct Session {

@@ -11,6 +11,7 @@ mod json;
 pub(crate) mod path;
 mod query;
 pub(crate) mod route;
+mod save;
 mod values;
 
 use std::cell::{Cell, OnceCell};

@@ -10,32 +10,31 @@ mod waiting;
 use std::cell::Cell;
 use std::env;
 use std::io::{self, Write};
-use std::rc::Rc;
 
 use bide_http::files::Files;
 use bide_http::middleware::Compression;
-use bide_http::{Error, Outcome, Response, Router, Server};
+use bide_http::{Error, Outcome, Response, Router, ServeError, Server, forever};
 
 const USAGE: &str = "usage: reference [--root DIR] [--layers] [--gzip] [--tls CERT.pem KEY.pem]";
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), ServeError> {
     #[cfg_attr(not(feature = "tls"), expect(unused_mut))]
     let mut server = Server::from_env()?.drain_on_signals().on_event(|event| {
         let _ = io::stderr().write_all(format!("{event}\n").as_bytes());
     });
     let mut app = Router::new();
-    let tally = Rc::<Tally>::default();
+    let tally = forever(Tally::default());
 
     let mut arguments = env::args().skip(1);
     while let Some(flag) = arguments.next() {
         let mut value = || arguments.next().ok_or_else(|| Error::other(USAGE));
         match flag.as_str() {
             "--root" => _ = app.mount("/static", Files::open(value()?)?),
-            "--layers" => add_layers(&mut app, &tally),
+            "--layers" => add_layers(&mut app, tally),
             "--gzip" => _ = app.layer(Compression::new()),
             #[cfg(feature = "tls")]
             "--tls" => server = server.tls(bide_http::Tls::from_pem_files(value()?, value()?)?),
-            _ => return Err(Error::other(USAGE)),
+            _ => return Err(Error::other(USAGE).into()),
         }
     }
 
@@ -57,7 +56,7 @@ fn main() -> Result<(), Error> {
             "failed": tally.failed.get(),
         }))
     });
-    Ok(server.serve(app.freeze()?)?)
+    server.serve(app.freeze()?)
 }
 
 /// What `--layers` counts.
@@ -69,19 +68,16 @@ struct Tally {
     failed: Cell<u64>,
 }
 
-fn add_layers(app: &mut Router, tally: &Rc<Tally>) {
-    let counter = tally.clone();
+fn add_layers(app: &mut Router, tally: &'static Tally) {
     app.wrap(move |req, next| {
-        counter.requests.update(|count| count + 1);
+        tally.requests.update(|count| count + 1);
         next.run(req)
     });
     app.wrap(|req, next| {
         next.run(req)
             .map(req, |_, response| response.set_header("x-layer", "on"))
     });
-    let tally = tally.clone();
     app.wrap(move |req, next| {
-        let tally = tally.clone();
         req.on_done(move |done| {
             let count = match done.outcome {
                 Outcome::Written => &tally.written,
