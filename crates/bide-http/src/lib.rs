@@ -83,6 +83,7 @@ pub use bide_server::{
 pub use bide_server::{Tls, TlsError};
 pub use bytes::Bytes;
 pub use http::{Method, StatusCode, Version};
+/// The version of rustls that [`Tls`] is built on. Needs the `tls` feature.
 #[cfg(feature = "tls")]
 pub use rustls;
 

@@ -21,7 +21,7 @@ use crate::{WaitError, WaitList};
 ///
 /// ```
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
-/// let sum = bide_rt::blocking(|| (1..=1000).sum::<u32>());
+/// let sum = bide_http::blocking(|| (1..=1000).sum::<u32>());
 /// assert_eq!(sum, Ok(500_500));
 /// # });
 /// ```

@@ -17,14 +17,15 @@ use crate::{JoinError, Resume};
 /// those still running then fail with [`Cancelled`](crate::WaitError::Cancelled).
 ///
 /// ```
-/// # use bide_rt::all;
+/// use bide_http::all;
+///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let (name, age) = all((|| "Bide", || 1))?;
 /// assert_eq!((name, age), ("Bide", 1));
 ///
 /// let squares: Vec<_> = (1..4).map(|n| move || n * n).collect();
 /// assert_eq!(all(squares)?, [1, 4, 9]);
-/// # Ok::<(), bide_rt::JoinError>(()) }).unwrap();
+/// # Ok::<(), bide_http::JoinError>(()) }).unwrap();
 /// ```
 pub fn all<B: AllBranches>(branches: B) -> Result<B::Output, JoinError> {
     branches.all()
@@ -40,8 +41,9 @@ pub fn all<B: AllBranches>(branches: B) -> Result<B::Output, JoinError> {
 /// As for [`all`]. A race of no closures is [`Abandoned`](crate::WaitError::Abandoned).
 ///
 /// ```
-/// # use std::time::Duration;
-/// # use bide_rt::{race, sleep};
+/// use std::time::Duration;
+/// use bide_http::{race, sleep};
+///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let winner = race((
 ///     || sleep(Duration::from_secs(60)).map(|()| "slow"),

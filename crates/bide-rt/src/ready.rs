@@ -25,6 +25,19 @@ pub trait Ready {
 /// # Errors
 /// [`Abandoned`](WaitError::Abandoned) if no source could ever be ready, and the other
 /// [`WaitError`]s as for any wait.
+///
+/// ```
+/// use bide_http::sync::channel;
+/// use bide_http::{Drain, first_ready};
+///
+/// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
+/// let (jobs, queue) = channel(8);
+/// jobs.send("resize")?;
+/// if first_ready(&[&queue, &Drain])? == 0 {
+///     assert_eq!(queue.try_recv()?, Some("resize"));
+/// }
+/// # Ok::<(), bide_http::Error>(()) }).unwrap();
+/// ```
 pub fn first_ready(sources: &[&dyn Ready]) -> Result<usize, WaitError> {
     let find = || {
         let start = shuffle() % sources.len().max(1);

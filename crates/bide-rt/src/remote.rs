@@ -20,7 +20,7 @@ use crate::wait::Wait;
 ///
 /// ```
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
-/// let answer = bide_rt::wait_remote(|resume| {
+/// let answer = bide_http::wait_remote(|resume| {
 ///     std::thread::spawn(move || resume.resume(6 * 7));
 /// });
 /// assert_eq!(answer, Ok(42));

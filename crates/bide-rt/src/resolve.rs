@@ -29,9 +29,9 @@ type Answer = Result<Vec<IpAddr>, ResolveError>;
 ///
 /// ```
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
-/// let addresses = bide_rt::resolve("localhost")?;
+/// let addresses = bide_http::resolve("localhost")?;
 /// assert!(addresses.iter().all(|address| address.is_loopback()));
-/// # Ok::<(), bide_rt::ResolveError>(()) }).unwrap();
+/// # Ok::<(), bide_http::ResolveError>(()) }).unwrap();
 /// ```
 pub fn resolve(host: &str) -> Result<Vec<IpAddr>, ResolveError> {
     let length = host.strip_suffix('.').unwrap_or(host).len();

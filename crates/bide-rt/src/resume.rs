@@ -22,7 +22,7 @@ use crate::wait::Wait;
 ///
 /// ```
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
-/// let answer = bide_rt::wait(|resume| resume.resume(42));
+/// let answer = bide_http::wait(|resume| resume.resume(42));
 /// assert_eq!(answer, Ok(42));
 /// # });
 /// ```

@@ -23,8 +23,9 @@ thread_local! {
 /// nest, and the earliest applies.
 ///
 /// ```
-/// # use std::time::Duration;
-/// # use bide_rt::{WaitError, WaitList, with_deadline};
+/// use std::time::Duration;
+/// use bide_http::{WaitError, WaitList, with_deadline};
+///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let news = WaitList::<String>::new();
 /// let heard = with_deadline(Duration::from_millis(5), || news.wait());
@@ -44,6 +45,20 @@ fn deadline_within(limit: Duration) -> u64 {
 
 /// Runs `f` with [`ClientClosed`](crate::WaitError::ClientClosed) held back, for work that must
 /// finish. The first wait after `f` gets the notice. Deadlines and a drain still end waits.
+///
+/// ```
+/// use bide_http::{Response, blocking, defer_close, waits};
+///
+/// # fn charge_card() {}
+/// # fn send_receipt() {}
+/// let pay = waits(|_req| {
+///     defer_close(|| {
+///         blocking(charge_card)?;
+///         blocking(send_receipt) // even if the client has left by now
+///     })?;
+///     Ok(Response::text("paid\n"))
+/// });
+/// ```
 #[inline]
 pub fn defer_close<T>(f: impl FnOnce() -> T) -> T {
     let _restore = Restore::after_setting(&CLOSE_DEFERRED, true);
@@ -57,8 +72,9 @@ pub fn defer_close<T>(f: impl FnOnce() -> T) -> T {
 /// neither can wait. It is no place to release a resource.
 ///
 /// ```
-/// # use std::cell::Cell;
-/// # use bide_rt::{around_waits, yield_now};
+/// use std::cell::Cell;
+/// use bide_http::{around_waits, yield_now};
+///
 /// thread_local!(static REQUEST: Cell<Option<u32>> = const { Cell::new(None) });
 ///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {

@@ -29,8 +29,9 @@ thread_local! {
 /// Dropping the handle leaves the task running.
 ///
 /// ```
-/// # use std::time::Duration;
-/// # use bide_rt::{sleep, spawn};
+/// use std::time::Duration;
+/// use bide_http::{sleep, spawn};
+///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// spawn(|| {
 ///     while sleep(Duration::from_secs(60)).is_ok() {

@@ -12,12 +12,13 @@ use crate::wait::Wait;
 /// A [`WaitError`] if something ends the wait sooner.
 ///
 /// ```
-/// # use std::time::Duration;
+/// use std::time::Duration;
+///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
-/// let start = bide_rt::now();
-/// bide_rt::sleep(Duration::from_millis(2))?;
-/// assert!(bide_rt::now() - start >= Duration::from_millis(2));
-/// # Ok::<(), bide_rt::WaitError>(()) }).unwrap();
+/// let start = bide_http::now();
+/// bide_http::sleep(Duration::from_millis(2))?;
+/// assert!(bide_http::now() - start >= Duration::from_millis(2));
+/// # Ok::<(), bide_http::WaitError>(()) }).unwrap();
 /// ```
 #[inline(never)]
 pub fn sleep(duration: Duration) -> Result<(), WaitError> {

@@ -14,11 +14,15 @@ use crate::{Resume, WaitError};
 /// A waiter whose deadline passes or whose client leaves is forgotten in constant time.
 ///
 /// ```
-/// # use bide_rt::WaitList;
-/// let pollers = WaitList::<String>::new();
-/// // In each long poll: `let news = pollers.wait()?;`
-/// let woken = pollers.wake_all("news".to_owned());
-/// assert_eq!(woken, 0);
+/// use bide_http::{Bytes, Response, WaitList, forever, waits};
+///
+/// let pollers = forever(WaitList::<Bytes>::new());
+///
+/// let poll = waits(move |_req| Ok(Response::bytes(pollers.wait()?)));
+/// let wake = waits(move |req| {
+///     let woken = pollers.wake_all(req.body().read_whole(1024)?);
+///     Ok(Response::text(format!("woke {woken}\n")))
+/// });
 /// ```
 pub struct WaitList<T>(Rc<RefCell<Queue<T>>>);
 

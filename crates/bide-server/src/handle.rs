@@ -7,6 +7,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bide_rt::embed::LoopWaker;
 
 /// Drains a server and reads its counters, from any thread.
+///
+/// ```
+/// use bide_http::{Response, Server, handler};
+///
+/// let server = Server::new().port(0).bind()?;
+/// let handle = server.handle();
+/// let thread = std::thread::spawn(|| server.serve(handler(|_req| Response::text("hi"))));
+///
+/// handle.drain();
+/// thread.join().unwrap()?;
+/// # Ok::<(), bide_http::ServeError>(())
+/// ```
 #[derive(Clone)]
 pub struct ServerHandle(Arc<Control>);
 

@@ -5,6 +5,24 @@ use std::rc::Rc;
 use crate::{Answer, IntoAnswer, Request};
 
 /// Answers requests. Closures, routers, host muxes and file services are all handlers.
+///
+/// Where a closure is passed as one, put [`handler`] round it. Without that, the compiler says that
+/// its "implementation of `Fn` is not general enough".
+///
+/// ```
+/// use bide_http::testing::Host;
+/// use bide_http::{Answer, Handler, Request, Response};
+///
+/// struct Greeter(String);
+///
+/// impl Handler for Greeter {
+///     fn handle(&self, _req: &Request<'_>) -> Answer {
+///         Response::text(&self.0).into()
+///     }
+/// }
+///
+/// assert_eq!(Host::new(Greeter("hello".into())).get("/").text(), "hello");
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a request handler",
     note = "wrap a closure as `handler(|req| ..)`, and finish a router with `.freeze()?`"

@@ -90,6 +90,8 @@ impl Server {
     }
 
     /// Speaks TLS on every listener that has no [TLS of its own](Listener::tls).
+    ///
+    /// Needs the `tls` feature.
     #[cfg(feature = "tls")]
     #[must_use]
     pub fn tls(mut self, tls: crate::Tls) -> Self {
@@ -99,6 +101,8 @@ impl Server {
 
     /// Drains on SIGTERM or SIGINT. A second SIGINT ends the process, as does either signal once
     /// `serve` has returned.
+    ///
+    /// Needs the `signals` feature, which is on by default.
     #[cfg(feature = "signals")]
     #[must_use]
     pub fn drain_on_signals(mut self) -> Self {

@@ -29,6 +29,8 @@ const UNFIT_FOR_A_LOCATION: &AsciiSet = &CONTROLS.add(b'\\');
 
 /// A handler that serves a folder, under the prefix that it is mounted at.
 ///
+/// Needs the `static` feature, which is on by default.
+///
 /// It answers GET and HEAD with validators and ranges, serves `index.html` for a folder, and hides
 /// dotfiles. Nothing outside the [`Root`] is served, and a changed file shows at once.
 ///

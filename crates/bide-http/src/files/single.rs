@@ -14,6 +14,8 @@ use crate::{Answer, Handler, Request, Response};
 
 /// A handler that answers with one file, whatever the request's path.
 ///
+/// Needs the `file` feature, which is on by default.
+///
 /// The path is the program's own, so links in it may lead anywhere. Each request gets the file that
 /// is there at the time, or a 404.
 ///

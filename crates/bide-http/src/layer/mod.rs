@@ -10,6 +10,8 @@ use crate::{Answer, Handler, IntoAnswer, Request};
 
 /// Middleware: code that stands between a request and its handler.
 ///
+/// Needs the `router` or the `middleware` feature, which are on by default.
+///
 /// A closure becomes a layer through `wrap`. To keep access to a layer's data, add an [`Rc`] of it.
 ///
 /// ```
@@ -53,6 +55,8 @@ impl<L: Layer + ?Sized> Layer for Rc<L> {
 }
 
 /// Any handler with layers around it. The first layer added is the outermost.
+///
+/// Needs the `router` or the `middleware` feature, which are on by default.
 ///
 /// ```
 /// use bide_http::testing::Host;

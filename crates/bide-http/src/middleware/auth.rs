@@ -80,7 +80,8 @@ impl Auth {
         user: impl AsRef<str>,
         password: impl AsRef<str>,
     ) -> Result<Self, InvalidSetting> {
-        let [user, password] = [user.as_ref(), password.as_ref()].map(|text| text.trim_end_matches(['\r', '\n']));
+        let [user, password] =
+            [user.as_ref(), password.as_ref()].map(|text| text.trim_end_matches(['\r', '\n']));
         if user.contains(|letter: char| letter == ':' || letter.is_control()) {
             let advice = "give one with no colon or control character";
             return Err(InvalidSetting::new("user name", user, advice));

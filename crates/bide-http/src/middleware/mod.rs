@@ -1,5 +1,7 @@
 //! The layers that most services need.
 //!
+//! Needs the `middleware` feature, which is on by default.
+//!
 //! Each works alike whether the route answers at once, waits, reads a body or holds. Only
 //! [`Auth`] with a verifier that may wait, and compression of a large or streamed body, take a
 //! coroutine. The first layer registered is the outermost, and this order suits most services:

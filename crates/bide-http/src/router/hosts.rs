@@ -11,6 +11,8 @@ use crate::{Answer, AnswerState, Handler, Request, Response, StatusCode};
 
 /// Hands each request to the router, or other handler, for its host.
 ///
+/// Needs the `router` feature, which is on by default.
+///
 /// Letter case, the port and a final dot do not count. `*.example.com` takes every name below
 /// `example.com`, at any depth, but not that name itself. An exact name beats a wildcard, and a
 /// longer wildcard a shorter one. Any other request goes to the [default](Self::set_default), or is

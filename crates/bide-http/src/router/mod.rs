@@ -28,6 +28,8 @@ const DEFAULT_MAX_ROUTES: usize = 4096;
 /// Routes and middleware, while they are being put together. [`freeze`](Self::freeze) makes a
 /// handler of them.
 ///
+/// Needs the `router` feature, which is on by default.
+///
 /// | Segment of a pattern | Matches |
 /// |---|---|
 /// | `users` | that text, once the request's segment is percent-decoded |

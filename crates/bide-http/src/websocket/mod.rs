@@ -1,5 +1,7 @@
 //! WebSocket (RFC 6455), as straight-line code.
 //!
+//! Needs the `websocket` feature.
+//!
 //! [`accept`] checks the handshake and hands a [`WebSocket`] to a closure, which runs on a
 //! coroutine. [`Acceptor`] does the same with other settings.
 //!

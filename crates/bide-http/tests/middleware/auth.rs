@@ -175,7 +175,10 @@ fn the_constant_time_comparison_is_equality() {
 
 #[test]
 fn a_password_from_a_file_works_without_its_line_break_and_with_its_spaces() {
-    let host = host(Auth::basic_user("staff", "ada", " sesame \r\n").unwrap(), ok);
+    let host = host(
+        Auth::basic_user("staff", "ada", " sesame \r\n").unwrap(),
+        ok,
+    );
     assert_eq!(host.fetch(with("/", &basic("ada: sesame "))).status(), 200);
     assert_eq!(host.fetch(with("/", &basic("ada:sesame"))).status(), 401);
 }

@@ -34,7 +34,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
 /// # let port = listener.local_addr()?.port();
-/// let upstream = bide_rt::net::connect("127.0.0.1", port)?;
+/// let upstream = bide_http::net::connect("127.0.0.1", port)?;
 /// assert_eq!(upstream.peer_addr()?.port(), port);
 /// # Ok::<(), std::io::Error>(()) }).unwrap();
 /// ```

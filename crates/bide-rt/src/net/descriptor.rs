@@ -24,8 +24,8 @@ use crate::resume::wait_as;
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let (mut near, mut far) = UnixStream::pair()?;
 /// near.set_nonblocking(true)?;
-/// bide_rt::spawn(move || far.write_all(b"ping"));
-/// bide_rt::net::wait_readable(&near)?;
+/// bide_http::spawn(move || far.write_all(b"ping"));
+/// bide_http::net::wait_readable(&near)?;
 /// assert_eq!(near.read(&mut [0; 16])?, 4);
 /// # Ok::<(), std::io::Error>(()) }).unwrap();
 /// ```

@@ -8,7 +8,7 @@
 //! use std::io::{self, Read, Write};
 //! use std::time::Duration;
 //!
-//! use bide_rt::{net, with_deadline};
+//! use bide_http::{net, with_deadline};
 //!
 //! fn ping_redis() -> io::Result<bool> {
 //!     with_deadline(Duration::from_secs(2), || {

@@ -14,11 +14,11 @@ use crate::{Ready, Resume, WaitError};
 /// has no handle left. A burst of values from other threads wakes the loop once.
 ///
 /// ```
-/// use bide_rt::sync::{RecvError, channel};
+/// use bide_http::sync::{RecvError, channel};
 ///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let (jobs, queue) = channel(1);
-/// bide_rt::spawn(move || ["resize", "upload"].map(|job| jobs.send(job)));
+/// bide_http::spawn(move || ["resize", "upload"].map(|job| jobs.send(job)));
 /// assert_eq!(queue.recv(), Ok("resize"));
 /// assert_eq!(queue.recv(), Ok("upload"));
 /// assert_eq!(queue.recv(), Err(RecvError::Closed));

@@ -12,15 +12,15 @@ use crate::WaitError;
 /// It is not re-entrant. A holder that panics releases it, and does not poison it.
 ///
 /// ```
-/// use bide_rt::sync::Lock;
+/// use bide_http::sync::Lock;
 ///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let journal = Lock::new(Vec::new());
 /// let mut entries = journal.lock()?;
 /// entries.push("begin");
-/// bide_rt::yield_now()?; // others who want the journal wait
+/// bide_http::yield_now()?; // others who want the journal wait
 /// entries.push("commit");
-/// # Ok::<(), bide_rt::WaitError>(()) }).unwrap();
+/// # Ok::<(), bide_http::WaitError>(()) }).unwrap();
 /// ```
 pub struct Lock<T>(Arc<Exchange<Box<T>>>);
 

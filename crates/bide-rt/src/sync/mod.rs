@@ -5,7 +5,7 @@
 //! nothing. The `try_` forms and [`Topic::publish`] never wait, so plain handlers can call them.
 //!
 //! ```
-//! use bide_rt::sync::channel;
+//! use bide_http::sync::channel;
 //!
 //! # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 //! let (lines, from_thread) = channel(16);

@@ -9,7 +9,7 @@ use crate::WaitError;
 /// A fixed number of permits, given out in the order asked for. Clones share them.
 ///
 /// ```
-/// use bide_rt::sync::Semaphore;
+/// use bide_http::sync::Semaphore;
 ///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let upstream = Semaphore::new(1);
@@ -17,7 +17,7 @@ use crate::WaitError;
 /// assert!(upstream.try_acquire().is_none());
 /// drop(permit);
 /// assert_eq!(upstream.available(), 1);
-/// # Ok::<(), bide_rt::WaitError>(()) }).unwrap();
+/// # Ok::<(), bide_http::WaitError>(()) }).unwrap();
 /// ```
 #[derive(Clone)]
 pub struct Semaphore(Arc<Exchange<()>>);

@@ -18,7 +18,7 @@ use crate::{Ready, Resume};
 /// type that is cheap to clone, such as `Bytes` or `Arc<str>`.
 ///
 /// ```
-/// use bide_rt::sync::{Topic, TopicError};
+/// use bide_http::sync::{Topic, TopicError};
 ///
 /// # bide_rt::embed::Runtime::new(Default::default(), |_| {}).unwrap().block_on(|| {
 /// let prices = Topic::new(2);

@@ -20,6 +20,15 @@ const BACKLOG: i32 = 65535;
 const KEEPALIVE: Duration = Duration::from_secs(120);
 
 /// A socket for a server to [listen](crate::Server::listen) on.
+///
+/// ```no_run
+/// use bide_http::{Listener, Server};
+///
+/// let server = Server::new()
+///     .listen(Listener::tcp("[::]:8080")?)
+///     .listen(Listener::unix("/run/app.sock")?);
+/// # Ok::<(), bide_http::ServeError>(())
+/// ```
 #[derive(Debug)]
 pub struct Listener {
     pub(super) socket: Socket,
@@ -164,6 +173,8 @@ impl Listener {
     }
 
     /// Speaks TLS on this listener.
+    ///
+    /// Needs the `tls` feature.
     #[cfg(feature = "tls")]
     #[must_use]
     pub fn tls(mut self, tls: crate::Tls) -> Self {

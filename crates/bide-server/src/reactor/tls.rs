@@ -18,6 +18,8 @@ const STEPS_A_READ: usize = 32;
 
 /// The certificate and settings with which a listener speaks TLS.
 ///
+/// Needs the `tls` feature.
+///
 /// It comes from PEM files, or from a rustls `ServerConfig` by `From`. That turns off what the
 /// server does not speak: early data, and `h2` in ALPN.
 ///
@@ -87,6 +89,8 @@ impl fmt::Debug for Tls {
 }
 
 /// A PEM file that is of no use. It names the file and what was expected in it.
+///
+/// Needs the `tls` feature.
 pub struct TlsError {
     expected: &'static str,
     path: PathBuf,

@@ -9,6 +9,8 @@ use crate::{Error, Request};
 impl Request<'_> {
     /// Waits for a JSON body of at most 1 MiB, and gives it as a `T`. Call it in a thunk.
     ///
+    /// Needs the `json` feature.
+    ///
     /// ```
     /// use bide_http::{Response, waits};
     ///
@@ -29,6 +31,8 @@ impl Request<'_> {
 
     /// [`json`](Self::json) with a cap of `max_bytes`, or the server's limit if that is lower.
     ///
+    /// Needs the `json` feature.
+    ///
     /// # Errors
     ///
     /// As for [`json`](Self::json).
@@ -39,6 +43,8 @@ impl Request<'_> {
 
     /// [`json`](Self::json) for a `body` that has been read, which `T` may borrow from. With a
     /// consumer it costs no coroutine.
+    ///
+    /// Needs the `json` feature.
     ///
     /// ```
     /// use bide_http::{Response, consume_whole, handler};

@@ -10,6 +10,8 @@ const JSON: StaticField = StaticField::new("content-type: application/json\r\n")
 impl Response {
     /// A 200 with `value` as `application/json`. A short one costs no allocation.
     ///
+    /// Needs the `json` feature.
+    ///
     /// If the value cannot be written as JSON, such as a map whose keys are tuples, the response is
     /// never sent: it becomes a 500 and `handler-failed`.
     ///

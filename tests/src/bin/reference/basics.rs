@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use bide_http::{
     Answer, Body, Bytes, Error, Method, Request, Response, Router, StatusCode, consume_up_to,
-    consume_whole, waits,
+    consume_whole, handler, waits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,12 +36,16 @@ pub(crate) fn add_routes(app: &mut Router) {
         app.route(method, "/", echo_body);
     }
     for method in [Method::GET, Method::POST] {
-        app.route(method.clone(), "/echo", |_: &Request<'_>| {
-            consume_whole(|req, _| echo_headers(req))
-        });
-        app.route(method, "/cookie", |_: &Request<'_>| {
-            consume_whole(|req, _| echo_cookies(req))
-        });
+        app.route(
+            method.clone(),
+            "/echo",
+            handler(|_| consume_whole(|req, _| echo_headers(req))),
+        );
+        app.route(
+            method,
+            "/cookie",
+            handler(|_| consume_whole(|req, _| echo_cookies(req))),
+        );
     }
     app.post("/count", waits(count));
     app.post(

@@ -13,6 +13,7 @@ const SPARES_OF_A_CODING: usize = 4;
 
 /// How hard [`Compression`](super::Compression) tries.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Effort {
     /// The least time.
     Fast,
