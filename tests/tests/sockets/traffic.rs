@@ -1,10 +1,13 @@
 //! Ordinary traffic, in the sizes at which the kernel's buffers begin to matter.
 
 use std::io::{self, Write};
+use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use bide_http::testing::Call;
-use bide_tests::TestServer;
+use bide_http::{Listener, Response, Server, handler};
+use bide_tests::{Client, TestServer};
 
 use crate::{app, pattern};
 
@@ -63,8 +66,7 @@ fn a_head_sent_byte_by_byte_is_served() {
 
 #[test]
 fn endless_downloads_uploads_and_pipelines_starve_nobody() {
-    let server =
-        TestServer::with_settings(bide_http::Server::new().max_body_bytes(u64::MAX), 1, app);
+    let server = TestServer::with_settings(Server::new().max_body_bytes(u64::MAX), 1, app);
     let [mut download, mut upload, pipeline] = [(); 3].map(|()| server.connect());
     download.send(Call::get("/endless"));
     upload.send(Call::post("/count").header("content-length", "1000000000000"));
@@ -89,5 +91,26 @@ fn endless_downloads_uploads_and_pipelines_starve_nobody() {
     });
     [download, upload, pipeline]
         .into_iter()
-        .for_each(bide_tests::Client::reset);
+        .for_each(Client::reset);
+}
+
+#[test]
+fn a_pipeline_of_slow_requests_gives_way_after_a_few() {
+    // Both have sent everything before the server starts, so the order depends on no timing.
+    let listener = Listener::tcp("127.0.0.1:0").unwrap();
+    let [mut hog, mut modest] =
+        [(); 2].map(|()| Client::connect(listener.address().socket_addr().unwrap()));
+    hog.send(Call::get("/slow").as_ref().repeat(50));
+    modest.send(Call::get("/modest"));
+
+    let (log, order) = mpsc::channel();
+    let _server = TestServer::with_settings(Server::new().listen(listener), 1, move || {
+        let log = log.clone();
+        handler(move |req| {
+            let _ = log.send(req.path().to_owned());
+            thread::sleep(Duration::from_millis(1));
+            Response::text("")
+        })
+    });
+    assert!(order.iter().position(|path| path == "/modest") <= Some(8));
 }

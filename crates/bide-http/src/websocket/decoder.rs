@@ -13,8 +13,7 @@ use tungstenite::{Error, Message};
 
 use super::SocketError;
 
-/// The least that a message's buffer takes. A larger frame gets what it needs.
-const BUFFER_BYTES: usize = 512;
+const MIN_BUFFER_BYTES: usize = 512;
 const MAX_HEADER_BYTES: usize = 14;
 pub(super) const MAX_CONTROL_BYTES: usize = 125;
 
@@ -47,7 +46,7 @@ impl Decoder {
         let max_bytes = self.max_bytes;
         let context = self.context.get_or_insert_with(|| {
             let config = WebSocketConfig::default()
-                .read_buffer_size(BUFFER_BYTES)
+                .read_buffer_size(first_frame_at_hand(input).max(MIN_BUFFER_BYTES))
                 .max_message_size(Some(max_bytes))
                 .max_frame_size(Some(max_bytes.max(MAX_CONTROL_BYTES)));
             Box::new(WebSocketContext::new(Role::Server, Some(config)))
@@ -66,6 +65,12 @@ impl Decoder {
             Err(error) => Err(SocketError::Protocol(error.to_string())),
         }
     }
+}
+
+/// How much of `input` belongs to its first frame. A buffer of that size takes it in one read, and
+/// is sized by bytes that have come, not by a claim.
+fn first_frame_at_hand(input: &[u8]) -> usize {
+    Place::default().admit(input)
 }
 
 impl Place {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use bide_proto::{Date, Millis, Timeout};
 use bide_rt::embed::Alarm;
 
+use super::allowance::Allowance;
 use super::dialogue::{Dialogue, Need, Supply, Turn};
 use super::input::{Input, Leftover};
 use super::output::{Output, Stop};
@@ -19,8 +20,6 @@ const READ_BUFFER_BYTES: usize = 64 * 1024;
 /// What one connection may do before the others get their turns.
 const READS_A_TURN: usize = 4;
 const WRITTEN_BYTES_A_TURN: usize = 2 << 20;
-/// Requests handled, and pieces produced.
-const CALLS_A_TURN: usize = 64;
 
 /// What the loop has one of, and lends to each connection for its turn.
 pub(super) struct Workbench<'h> {
@@ -122,7 +121,7 @@ impl<T: Transport> Connection<T> {
             output: unwritten.as_deref_mut().unwrap_or(&mut bench.output),
             supply: self.supply,
             writable: self.writable,
-            calls: CALLS_A_TURN,
+            calls: Allowance::default(),
         };
         // Handlers' panics are caught where they are called. This is for one in a `Drop`.
         let worked = Error::catch(|| self.work(&mut turn, &mut bench.read_buffer));

@@ -12,6 +12,7 @@ use bide_proto::{
 };
 use memchr::memmem;
 
+use super::allowance::Allowance;
 use super::answering::Stage;
 use super::output::{COPY_BELOW, Output};
 use crate::answer::Repr;
@@ -38,8 +39,7 @@ pub(super) struct Turn<'a> {
     pub(super) output: &'a mut Output,
     pub(super) supply: Supply,
     pub(super) writable: bool,
-    /// How many more times the program's code may be called.
-    pub(super) calls: usize,
+    pub(super) calls: Allowance,
 }
 
 /// What a read would give.
@@ -70,10 +70,9 @@ impl Turn<'_> {
         if !self.writable || !self.output.has_room() {
             return Break(Need::Flush);
         }
-        let Some(calls) = self.calls.checked_sub(1) else {
+        if !self.calls.take(&self.shared.runtime) {
             return Break(Need::AnotherTurn);
-        };
-        self.calls = calls;
+        }
         Continue(())
     }
 }

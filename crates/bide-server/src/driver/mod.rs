@@ -7,6 +7,7 @@
 //! - [`connection`] moves one connection's bytes, within a budget;
 //! - [`dialogue`] turns those bytes into requests, and answers into bytes.
 
+mod allowance;
 mod answering;
 mod connection;
 mod dialogue;

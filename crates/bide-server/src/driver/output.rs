@@ -23,8 +23,11 @@ pub(super) const COPY_BELOW: usize = 8 * 1024;
 /// So are shorter ranges of files, which is cheaper than `sendfile` behind a write of the head.
 const READ_BELOW: u64 = 32 * 1024;
 
-/// No further response is begun, and no further piece produced, with this much unwritten.
+/// No further response is begun, and no further piece produced, with this much unwritten in the buffer.
 const HIGH_WATER: u64 = 64 * 1024;
+
+/// The same with large pieces counted in. Several of those in one write fill TCP's segments better.
+const HIGH_WATER_SPLICED: u64 = 256 * 1024;
 
 const MAX_SLICES: usize = 32;
 
@@ -80,7 +83,8 @@ impl Output {
     /// Whether more may be added. A file counts as full, since it holds a descriptor.
     #[inline]
     pub(super) fn has_room(&self) -> bool {
-        self.backlog() < HIGH_WATER
+        self.backlog() < HIGH_WATER_SPLICED
+            && self.backlog() - self.spliced < HIGH_WATER
             && self
                 .splices
                 .iter()

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bide_http::Outcome;
 use bide_http::testing::{Client, Reply};
 
-use super::plan::content;
+use super::plan::{Ending, content};
 use super::program::Job;
 
 pub(super) struct Visitor {
@@ -137,10 +137,17 @@ fn check_reply(job: &Job, reply: Option<&Reply>, context: &str) {
     let status = reply.status().as_u16();
     match reply.header("id") {
         Some(id) => assert_eq!(id, job.id.to_string(), "answers come in order: {context}"),
-        // A head that timed out, or the server's substitute for a response that could not begin.
-        None => assert!(matches!(status, 400 | 408 | 503), "{context}"),
+        None => assert_eq!(
+            status, 408,
+            "only a head that timed out misses the layer: {context}"
+        ),
     }
-    if reply.header("id").is_some() {
+    // The server substitutes these for a response that cannot begin.
+    let may_be_substitute = matches!(
+        (status, &job.plan.ending),
+        (400 | 503, Ending::Upgrade) | (503, Ending::Stream { .. })
+    );
+    if reply.header("id").is_some() && !may_be_substitute {
         let succeeded = matches!(status, 101 | 200);
         assert_eq!(
             succeeded,
