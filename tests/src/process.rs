@@ -95,9 +95,16 @@ impl Process {
     /// One of the counters at `/stats`. The asking is itself a connection.
     #[must_use]
     pub fn counter(&self, name: &str) -> u64 {
+        let [value] = self.counters([name]);
+        value
+    }
+
+    /// Several counters, as they stood at one moment.
+    #[must_use]
+    pub fn counters<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
         let stats: serde_json::Value =
             serde_json::from_slice(self.connect().get("/stats").body()).unwrap();
-        stats[name].as_u64().expect("there is such a counter")
+        names.map(|name| stats[name].as_u64().expect("there is such a counter"))
     }
 
     /// Sends it a signal.

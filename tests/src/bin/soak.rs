@@ -4,7 +4,6 @@
 //! It needs Linux, for `/proc`.
 
 use std::io::Read;
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -26,7 +25,7 @@ struct Holdings {
     descriptors: usize,
 }
 
-fn main() -> ExitCode {
+fn main() {
     let seconds = env::args()
         .nth(1)
         .map_or(600, |text| text.parse().expect("a number of seconds"));
@@ -46,20 +45,12 @@ fn main() -> ExitCode {
         server.counter("requests") - requests_before
     );
 
-    let hooks: u64 = ["written", "client_closed", "failed"]
-        .map(|name| server.counter(name))
-        .iter()
-        .sum();
-    println!(
-        "{hooks} done hooks for {} requests through the layers",
-        server.counter("layer_requests")
-    );
-    if after.descriptors == before.descriptors && after.memory_kib <= before.memory_kib + SLACK_KIB
-    {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    let [written, closed, failed, entered] =
+        server.counters(["written", "client_closed", "failed", "layer_requests"]);
+    // The request that asks for the counters has entered the layers, and is not yet done.
+    assert_eq!(written + closed + failed + 1, entered, "done hooks");
+    assert_eq!(after.descriptors, before.descriptors, "descriptors");
+    assert!(after.memory_kib <= before.memory_kib + SLACK_KIB, "memory");
 }
 
 fn holdings(server: &Process) -> Holdings {
