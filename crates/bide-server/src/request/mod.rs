@@ -14,7 +14,7 @@ pub(crate) mod route;
 mod save;
 mod values;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -48,7 +48,7 @@ pub(crate) struct State {
     pub(crate) values: Values,
     pub(crate) hooks: Cell<Hooks>,
     route: Cell<Option<Route>>,
-    decoded_path: OnceCell<DecodedPath>,
+    decoded_path: DecodedPath,
     body_limit: Cell<u64>,
     deadline: Cell<Millis>,
 }
@@ -60,7 +60,7 @@ impl State {
             values: Values::default(),
             hooks: Cell::default(),
             route: Cell::new(None),
-            decoded_path: OnceCell::new(),
+            decoded_path: DecodedPath::default(),
             body_limit: Cell::new(u64::MAX),
             deadline: Cell::new(Millis::MAX),
         }

@@ -1,6 +1,6 @@
 //! The request's path as decoded segments: the one view that middleware, routers and files share.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use percent_encoding::percent_decode_str;
 
@@ -32,11 +32,7 @@ impl<'a> Request<'a> {
 
     #[inline(never)]
     fn decoded_segments(&self, path: &str) -> Segments<'a> {
-        let buffers = self
-            .state
-            .decoded_path
-            .get_or_init(|| DecodedPath::new(path))
-            .buffers();
+        let buffers = (self.state.decoded_path.0).get_or_init(|| Buffers::decode(path));
         Segments {
             rest: Some(&buffers.joined),
             lengths: &buffers.lengths,
@@ -106,8 +102,9 @@ fn find(wanted: u8, bytes: &[u8]) -> Option<usize> {
     Some(words.len() * 8 + at)
 }
 
-/// A path that needed decoding. Its buffers pass to the next such path.
-pub(super) struct DecodedPath(Option<Box<Buffers>>);
+/// A request's path, once it has needed decoding. Its buffers pass to the next such path.
+#[derive(Default)]
+pub(super) struct DecodedPath(OnceCell<Box<Buffers>>);
 
 #[derive(Default)]
 struct Buffers {
@@ -119,10 +116,10 @@ thread_local! {
     static SPARE: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
 }
 
-impl DecodedPath {
-    fn new(path: &str) -> Self {
+impl Buffers {
+    fn decode(path: &str) -> Box<Self> {
         let mut buffers = SPARE.take().unwrap_or_default();
-        let Buffers { joined, lengths } = &mut *buffers;
+        let Self { joined, lengths } = &mut *buffers;
         joined.clear();
         lengths.clear();
         for segment in path.split('/') {
@@ -132,17 +129,16 @@ impl DecodedPath {
             joined.push(b'/');
         }
         joined.pop();
-        Self(Some(buffers))
-    }
-
-    fn buffers(&self) -> &Buffers {
-        self.0.as_ref().expect("the buffers leave only on drop")
+        buffers
     }
 }
 
 impl Drop for DecodedPath {
+    #[inline]
     fn drop(&mut self) {
-        // While the thread is ending there is no next path, and the buffers are simply freed.
-        let _ = SPARE.try_with(|spare| spare.set(self.0.take()));
+        if let Some(buffers) = self.0.take() {
+            // While the thread is ending there is no next path, and the buffers are simply freed.
+            let _ = SPARE.try_with(|spare| spare.set(Some(buffers)));
+        }
     }
 }
