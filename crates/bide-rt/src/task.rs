@@ -61,8 +61,10 @@ pub(crate) struct Task {
     doom: Cell<Option<WaitError>>,
     state: Cell<State>,
     accepts_close: Cell<bool>,
-    /// The kind of the latest wait, and the tick at which it began.
-    pub(crate) label: Cell<(&'static str, u64)>,
+    /// The kind of the latest wait.
+    pub(crate) kind: Cell<&'static str>,
+    /// The low bits of the tick at which it began, which tell an age of up to 49 days.
+    pub(crate) since: Cell<u32>,
     timer: Cell<Option<Key>>,
     /// Set when other threads race the loop to settle the wait.
     gate: Cell<Option<Arc<dyn Gate>>>,
@@ -78,7 +80,8 @@ impl Task {
             doom: Cell::new(None),
             state: Cell::new(State::Running),
             accepts_close: Cell::new(false),
-            label: Cell::new(("", 0)),
+            kind: Cell::new(""),
+            since: Cell::new(0),
             timer: Cell::new(None),
             gate: Cell::new(None),
         }
@@ -124,7 +127,8 @@ impl Task {
     pub(crate) fn open_wait(&self, kind: &'static str, accepts_close: bool) -> Outcome {
         self.state.set(State::Open);
         self.accepts_close.set(accepts_close);
-        self.label.set((kind, self.scheduler.clock.tick()));
+        self.kind.set(kind);
+        self.since.set(self.scheduler.clock.tick() as u32);
         match self.doom.get() {
             Some(error) => Err(error),
             None if self.take_close_notice() => Err(WaitError::ClientClosed),

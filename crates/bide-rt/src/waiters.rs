@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use crate::clock::nanos_at;
 use crate::scheduler::Scheduler;
 
 /// A task that is in a wait, or a held request.
@@ -15,7 +14,7 @@ pub struct Waiter {
     pub request: Option<String>,
     /// The kind of wait, such as `sleep`, `await` or `blocking`.
     pub kind: &'static str,
-    /// The time since the turn of the loop in which the wait began.
+    /// The time from the turn of the loop in which the wait began, to this one.
     pub age: Duration,
 }
 
@@ -49,18 +48,17 @@ pub fn waiters() -> Vec<Waiter> {
     let Some(scheduler) = Scheduler::current() else {
         return Vec::new();
     };
-    let now = scheduler.clock.nanos();
+    let now = scheduler.clock.tick() as u32;
     let mut waiters = scheduler
         .other_waiters
         .get()
         .map(|list| list())
         .unwrap_or_default();
     for task in scheduler.waiting_tasks() {
-        let (kind, since) = task.label.get();
         waiters.push(Waiter {
             request: task.request().map(|request| request.describe()),
-            kind,
-            age: Duration::from_nanos(now - nanos_at(since)),
+            kind: task.kind.get(),
+            age: Duration::from_millis(now.wrapping_sub(task.since.get()).into()),
         });
     }
     waiters.sort_by_key(|waiter| Reverse(waiter.age));

@@ -41,7 +41,7 @@ static CHUNKS_LEFT: LazyLock<AtomicUsize> = LazyLock::new(|| {
     AtomicUsize::new(sys::mapping_limit() / 4 * 3 / mappings_each)
 });
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct StackId(u32);
 
 impl StackId {

@@ -1,20 +1,21 @@
 //! Coroutines and the memory that they run on.
 //!
 //! A [`Fiber`] runs on a *private* stack of its own, or is *packed*: it runs on one shared run
-//! stack, and its live bytes are copied out when it suspends and back to the same addresses when it
+//! stack, and its live frames are copied out when it suspends and back to the same addresses when it
 //! resumes. An unfinished private stack is never reused or unmapped, and no fiber is ever unwound.
 
 mod arena;
 mod hooks;
+mod image;
 mod overflow;
 mod switch;
 
 use std::cell::{Cell, RefCell};
-use std::mem::MaybeUninit;
-use std::{io, ptr, thread};
+use std::{io, ptr, slice, thread};
 
 use self::arena::{Arena, Layout, Span, StackId};
 pub(crate) use self::hooks::{run_enter_hooks, run_leave_hooks, with_hooks};
+use self::image::{Image, Models};
 pub(crate) use self::switch::suspend;
 use self::switch::{Coroutine, Stop};
 use crate::embed::StartError;
@@ -38,8 +39,8 @@ pub(crate) struct Fiber {
     stack: StackId,
     /// This fiber's share of [`Stacks::held_bytes`].
     held: u32,
-    /// A packed fiber's live bytes.
-    saved: Option<Box<[MaybeUninit<u8>]>>,
+    /// A packed fiber's live frames, once it has suspended.
+    saved: Option<Image>,
 }
 
 /// One runtime's stacks. It runs one fiber at a time.
@@ -47,6 +48,7 @@ pub(crate) struct Stacks {
     layout: Layout,
     arena: RefCell<Arena>,
     run_stack: Cell<Option<(StackId, Span)>>,
+    models: Models,
     /// See [`switch::overhang`].
     overhang: usize,
     running: Cell<bool>,
@@ -62,6 +64,7 @@ impl Stacks {
             layout,
             arena: RefCell::new(Arena::new(layout)),
             run_stack: Cell::new(None),
+            models: Models::default(),
             overhang: switch::overhang()?,
             running: Cell::new(false),
             held_bytes: Cell::new(0),
@@ -101,7 +104,7 @@ impl Stacks {
             coroutine,
             stack,
             held: 0,
-            saved: Some(Box::default()),
+            saved: None,
         })
     }
 
@@ -114,15 +117,13 @@ impl Stacks {
         self.assert_idle();
         let span = self.arena.borrow_mut().span(fiber.stack);
         if let Some(saved) = &fiber.saved {
-            // SAFETY: the bytes came from these addresses, and nothing is running there.
-            unsafe {
-                top_of(span, saved.len()).copy_from_nonoverlapping(saved.as_ptr(), saved.len())
-            };
+            // SAFETY: the words came from these addresses, and nothing is running there.
+            saved.restore(unsafe { top_of(span, saved.len()) });
         }
 
         self.running.set(true);
         let outer_guard = overflow::GUARD.replace((span.limit, span.limit + self.layout.page));
-        let outer_packed = PACKED.replace(fiber.saved.is_some());
+        let outer_packed = PACKED.replace(self.is_packed(fiber));
         // SAFETY: sweeps keep a private stack's live pages, and a packed one was just restored.
         let stop = unsafe { fiber.coroutine.resume() };
         PACKED.set(outer_packed);
@@ -141,6 +142,10 @@ impl Stacks {
         }
     }
 
+    fn is_packed(&self, fiber: &Fiber) -> bool {
+        (self.run_stack.get()).is_some_and(|(stack, _)| stack == fiber.stack)
+    }
+
     fn live_bytes(&self, span: Span, mark: usize) -> usize {
         if !(span.limit..span.base).contains(&mark) {
             // It suspended from a stack of its own making, so any of ours may be live.
@@ -152,16 +157,12 @@ impl Stacks {
     }
 
     fn put_aside(&self, fiber: &mut Fiber, span: Span, live: usize) {
-        let (in_place, held) = match &mut fiber.saved {
-            Some(saved) => {
-                if saved.len() != live {
-                    *saved = Box::new_uninit_slice(live);
-                }
-                // SAFETY: `live` is within the stack, and is the buffer's length.
-                unsafe { top_of(span, live).copy_to_nonoverlapping(saved.as_mut_ptr(), live) };
-                (0, live)
-            }
-            None => (self.layout.whole_pages(live), self.layout.whole_pages(live)),
+        let (in_place, held) = if self.is_packed(fiber) {
+            // SAFETY: `live` is within the stack, and nothing is running there.
+            let frames = unsafe { top_of(span, live.div_ceil(size_of::<usize>())) };
+            (0, fiber.saved.insert(self.models.copy(frames)).own_bytes())
+        } else {
+            (self.layout.whole_pages(live), self.layout.whole_pages(live))
         };
         // SAFETY: whatever is live has been copied out, or is within `in_place`.
         unsafe { self.arena.borrow_mut().rest(fiber.stack, in_place) };
@@ -172,11 +173,12 @@ impl Stacks {
         let mut arena = self.arena.borrow_mut();
         // SAFETY: the fiber has ended, so nothing on its stack is live.
         unsafe {
-            match fiber.saved.take() {
-                Some(_) => arena.rest(fiber.stack, 0),
-                None => arena.give_back(fiber.stack),
+            match self.is_packed(fiber) {
+                true => arena.rest(fiber.stack, 0),
+                false => arena.give_back(fiber.stack),
             }
         }
+        fiber.saved = None;
         self.account(fiber, 0);
     }
 
@@ -201,7 +203,7 @@ impl Stacks {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.held_bytes.get()
+        self.held_bytes.get() + self.models.bytes()
     }
 
     pub(crate) fn deepest(&self) -> usize {
@@ -227,6 +229,16 @@ impl Drop for Stacks {
     }
 }
 
-fn top_of(span: Span, bytes: usize) -> *mut MaybeUninit<u8> {
-    ptr::with_exposed_provenance_mut(span.base - bytes)
+/// The top `words` of a stack, as plain numbers.
+///
+/// Padding and dead slots are among them. They have values all the same: the memory is a mapping,
+/// which starts as zeroes, and is written only behind the assembly that switches stacks. For the same
+/// reason the compiler knows nothing of the pointers there that a copy could lose.
+///
+/// # Safety
+/// The stack must be that large, and nothing else may use it while the slice lives.
+unsafe fn top_of<'a>(span: Span, words: usize) -> &'a mut [usize] {
+    let base = ptr::with_exposed_provenance_mut::<usize>(span.base);
+    // SAFETY: the base is page-aligned, and the caller answers for the rest.
+    unsafe { slice::from_raw_parts_mut(base.sub(words), words) }
 }

@@ -114,7 +114,7 @@ fn the_heap_comes_back_after_a_burst_even_under_a_survivor() {
         let (host, before) = (Host::new(Stack::Packed), memory());
         (0..50_000).for_each(|_| drop(host.start(|| sleep(ms(1)))));
         host.start(|| sleep(HOUR));
-        assert!(memory() > before + 25 * MIB);
+        assert!(memory() > before + 12 * MIB);
         (0..4).for_each(|_| host.advance(ms(300)));
         assert!(memory() < before + 6 * MIB);
     });
