@@ -15,12 +15,13 @@ pub use crate::scheduler::Entered;
 use crate::scheduler::Scheduler;
 pub use crate::scope::{can_wait, without_waits};
 pub use crate::stack::on_packed_stack;
+use crate::stack::stacks_are_scarce;
 pub use crate::task::TaskId;
 
 /// Whether this thread's runtime is at its cap on waiters, for code that can do without a task.
 #[must_use]
 pub fn at_waiter_cap() -> bool {
-    Scheduler::current().is_some_and(|scheduler| scheduler.is_full())
+    stacks_are_scarce() || Scheduler::current().is_some_and(|scheduler| scheduler.is_full())
 }
 
 /// The sizes and limits of a [`Runtime`].

@@ -259,7 +259,7 @@ impl Runtime {
         f: impl FnOnce() + 'static,
     ) -> Result<TaskId, StartError> {
         self.launch(|scheduler| {
-            Ok(scheduler.insert(Role::Request(owner), scheduler.stacks.private(f)?))
+            Ok(scheduler.insert(Role::Request(owner), scheduler.stacks.reserved(f)?))
         })
     }
 

@@ -30,16 +30,23 @@ static GUARD_MARKERS: LazyLock<bool> = LazyLock::new(|| {
     })
 });
 
-/// How many more chunks the whole process may map. It leaves a quarter of the kernel's limit on
-/// mappings to the allocator and to threads.
-static CHUNKS_LEFT: LazyLock<AtomicUsize> = LazyLock::new(|| {
+/// How many chunks the whole process may map. It leaves a quarter of the kernel's limit on mappings
+/// to the allocator and to threads.
+static MAX_CHUNKS: LazyLock<usize> = LazyLock::new(|| {
     let mappings_each = if *GUARD_MARKERS {
         1
     } else {
         2 * STACKS_PER_CHUNK
     };
-    AtomicUsize::new(sys::mapping_limit() / 4 * 3 / mappings_each)
+    sys::mapping_limit() / 4 * 3 / mappings_each
 });
+static MAPPED_CHUNKS: AtomicUsize = AtomicUsize::new(0);
+static FULL_CHUNKS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether the process is down to the last eighth of the stacks that it may have.
+pub(crate) fn stacks_are_scarce() -> bool {
+    FULL_CHUNKS.load(Ordering::Relaxed) >= *MAX_CHUNKS - *MAX_CHUNKS / 8
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct StackId(u32);
@@ -138,6 +145,7 @@ impl Arena {
         let slot = chunk.take(self.layout).map_err(StartError::NoStack)?;
         if chunk.taken == u64::MAX {
             self.open.remove(&index);
+            FULL_CHUNKS.fetch_add(1, Ordering::Relaxed);
         }
         Ok((
             StackId((index * STACKS_PER_CHUNK + slot) as u32),
@@ -172,6 +180,7 @@ impl Arena {
         chunk.taken &= !(1 << stack.slot());
         if was_full {
             self.open.insert(stack.chunk());
+            FULL_CHUNKS.fetch_sub(1, Ordering::Relaxed);
         }
     }
 
@@ -252,9 +261,9 @@ impl Chunk {
     fn new(layout: Layout) -> Result<Box<Self>, StartError> {
         let mapping = Mapping::new(layout.stride().saturating_mul(STACKS_PER_CHUNK))
             .map_err(StartError::NoStack)?;
-        CHUNKS_LEFT
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
-                left.checked_sub(1)
+        MAPPED_CHUNKS
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |mapped| {
+                (mapped < *MAX_CHUNKS).then_some(mapped + 1)
             })
             .map_err(|_| StartError::TooManyWaiters)?;
         Ok(Box::new(Self {
@@ -316,6 +325,6 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        CHUNKS_LEFT.fetch_add(1, Ordering::Relaxed);
+        MAPPED_CHUNKS.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -13,6 +13,7 @@ mod switch;
 use std::cell::{Cell, RefCell};
 use std::{io, ptr, slice, thread};
 
+pub(crate) use self::arena::stacks_are_scarce;
 use self::arena::{Arena, Layout, Span, StackId};
 pub(crate) use self::hooks::{run_enter_hooks, run_leave_hooks, with_hooks};
 use self::image::{Image, Models};
@@ -79,7 +80,16 @@ impl Stacks {
         by_memory.min(sys::address_space_limit() / 2 / self.layout.stride())
     }
 
+    /// The last stacks are kept for [`reserved`](Self::reserved).
     pub(crate) fn private(&self, f: impl FnOnce() + 'static) -> Result<Fiber, StartError> {
+        if stacks_are_scarce() {
+            return Err(StartError::TooManyWaiters);
+        }
+        self.reserved(f)
+    }
+
+    /// A private stack for work that must go on when new work is refused.
+    pub(crate) fn reserved(&self, f: impl FnOnce() + 'static) -> Result<Fiber, StartError> {
         let (stack, span) = self.take()?;
         // SAFETY: the stack was free.
         let coroutine = unsafe { Coroutine::new(span, f) };

@@ -4,10 +4,10 @@
 use std::fs;
 use std::rc::Rc;
 
-use bide_rt::embed::{Settings, StartError};
+use bide_rt::embed::{Settings, StartError, at_waiter_cap};
 use bide_rt::{Drain, WaitList, first_ready, sleep, spawn, with_deadline};
 
-use crate::host::{HOUR, Host, Stack, at_depth, ms, simulated};
+use crate::host::{HOUR, Host, Request, Stack, at_depth, ms, simulated};
 use crate::processes::{alone, set_limit};
 
 const MIB: usize = 1 << 20;
@@ -49,6 +49,9 @@ fn fifty_thousand_wait_at_once(stack: Stack) {
             Ok(task) => tasks.push(task),
             // Each guard costs two mappings here, and the cap comes before the kernel's limit.
             Err(StartError::TooManyWaiters) if stack == Stack::Private && !has_guard_markers() => {
+                assert!(at_waiter_cap());
+                let owner = Rc::<Request>::default();
+                assert!(host.runtime.start_past_cap(owner, || ()).is_ok());
                 break;
             }
             Err(error) => panic!("{error:?} after {} tasks", tasks.len()),
