@@ -1,10 +1,12 @@
 //! Turning the client's bytes into messages, with no memory kept between them.
 //!
-//! tungstenite checks and assembles the frames, but its buffer stays as large as the largest
-//! message that it has seen. So it is given no byte past the end of the current frame, which leaves
-//! it with nothing to remember after a message, and it is dropped then.
+//! tungstenite checks and assembles the frames. But it allocates whatever length a header claims,
+//! and its buffer stays as large as the largest message that it has seen. So it is given only whole
+//! frames, one at a time, and is dropped after each message.
 
-use std::io::{self, Cursor, ErrorKind, Read, Write};
+use std::borrow::Cow;
+use std::io::{self, Chain, Cursor, ErrorKind, Read, Write};
+use std::mem;
 
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::OpCode;
@@ -13,112 +15,139 @@ use tungstenite::{Error, Message};
 
 use super::SocketError;
 
-const MIN_BUFFER_BYTES: usize = 512;
-const MAX_HEADER_BYTES: usize = 14;
+/// tungstenite zeroes this much before each copy, so it should fit the processor's first cache.
+const STEP_BYTES: usize = 4096;
 pub(super) const MAX_CONTROL_BYTES: usize = 125;
 
 pub(super) struct Decoder {
+    /// The start of a frame whose end has not come.
+    partial: Vec<u8>,
     context: Option<Box<WebSocketContext>>,
-    place: Place,
+    in_fragments: bool,
     max_bytes: usize,
 }
 
-/// How far into the client's frames the context has been fed.
-#[derive(Default)]
-struct Place {
-    /// The start of a header whose end has not come.
-    header: Vec<u8>,
-    left_in_frame: u64,
-    more_fragments: bool,
+/// What a frame's header tells.
+struct Outline {
+    header: FrameHeader,
+    header_bytes: usize,
+    frame_bytes: usize,
 }
+
+type Frame<'a> = (Outline, Cow<'a, [u8]>);
 
 impl Decoder {
     pub(super) fn new(max_bytes: usize) -> Self {
         Self {
+            partial: Vec::new(),
             context: None,
-            place: Place::default(),
+            in_fragments: false,
             max_bytes,
         }
     }
 
     /// Takes from `input` up to the end of the next message or control frame, or else all of it.
     pub(super) fn decode(&mut self, input: &mut &[u8]) -> Result<Option<Message>, SocketError> {
-        let max_bytes = self.max_bytes;
+        while let Some(frame) = self.take_frame(input)? {
+            if let Some(message) = self.feed(frame)? {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
+    fn take_frame<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Frame<'a>>, SocketError> {
+        if self.partial.is_empty()
+            && let Some(outline) = self.outline(input)?
+            && let Some(bytes) = input.split_off(..outline.frame_bytes)
+        {
+            return Ok(Some((outline, bytes.into())));
+        }
+        loop {
+            let missing = match self.outline(&self.partial)? {
+                Some(outline) if outline.frame_bytes == self.partial.len() => {
+                    return Ok(Some((outline, mem::take(&mut self.partial).into())));
+                }
+                Some(outline) => outline.frame_bytes - self.partial.len(),
+                None => 1,
+            };
+            match input.split_off(..missing.min(input.len())) {
+                Some([]) | None => return Ok(None),
+                Some(more) => self.partial.extend_from_slice(more),
+            }
+        }
+    }
+
+    /// `None` until `start` holds a whole header.
+    fn outline(&self, start: &[u8]) -> Result<Option<Outline>, SocketError> {
+        let mut cursor = Cursor::new(start);
+        let parsed = FrameHeader::parse(&mut cursor).map_err(|error| self.explain(error))?;
+        let Some((header, length)) = parsed else {
+            return Ok(None);
+        };
+        let (header_bytes, max_bytes) = (cursor.position() as usize, self.max_bytes);
+        let frame_bytes = (usize::try_from(length).ok())
+            .filter(|&length| length <= max_bytes.max(MAX_CONTROL_BYTES))
+            .and_then(|length| length.checked_add(header_bytes))
+            .ok_or(SocketError::TooLarge { max_bytes })?;
+        Ok(Some(Outline {
+            header,
+            header_bytes,
+            frame_bytes,
+        }))
+    }
+
+    fn feed(&mut self, (outline, bytes): Frame<'_>) -> Result<Option<Message>, SocketError> {
+        if let OpCode::Data(_) = outline.header.opcode {
+            self.in_fragments = !outline.header.is_final;
+        }
         let context = self.context.get_or_insert_with(|| {
+            let step = match self.in_fragments {
+                true => STEP_BYTES,
+                false => STEP_BYTES.min(bytes.len()),
+            };
             let config = WebSocketConfig::default()
-                .read_buffer_size(first_frame_at_hand(input).max(MIN_BUFFER_BYTES))
-                .max_message_size(Some(max_bytes))
-                .max_frame_size(Some(max_bytes.max(MAX_CONTROL_BYTES)));
+                .read_buffer_size(step)
+                .max_message_size(Some(self.max_bytes))
+                .max_frame_size(None);
             Box::new(WebSocketContext::new(Role::Server, Some(config)))
         });
-        let place = &mut self.place;
-        match context.read(&mut Feed { input, place }) {
-            Ok(message) => {
-                if !self.place.more_fragments {
-                    self.context = None;
-                }
-                Ok(Some(message))
-            }
+        // With the header alone it reserves just the payload's length, and has nothing to move.
+        let (header, payload) = bytes.split_at(outline.header_bytes);
+        let read = context.read(&mut Feed(header.chain(payload)));
+        self.context.take_if(|_| !self.in_fragments);
+        match read {
+            Ok(message) => Ok(Some(message)),
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            Err(Error::Capacity(_)) => Err(SocketError::TooLarge { max_bytes }),
-            Err(Error::Utf8(_)) => Err(SocketError::NotUtf8),
-            Err(error) => Err(SocketError::Protocol(error.to_string())),
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
+    fn explain(&self, error: Error) -> SocketError {
+        match error {
+            Error::Capacity(_) => SocketError::TooLarge {
+                max_bytes: self.max_bytes,
+            },
+            Error::Utf8(_) => SocketError::NotUtf8,
+            error => SocketError::Protocol(error.to_string()),
         }
     }
 }
 
-/// How much of `input` belongs to its first frame. A buffer of that size takes it in one read, and
-/// is sized by bytes that have come, not by a claim.
-fn first_frame_at_hand(input: &[u8]) -> usize {
-    Place::default().admit(input)
-}
+/// The stream that the context sees: one frame, and then nothing for now.
+struct Feed<'a>(Chain<&'a [u8], &'a [u8]>);
 
-impl Place {
-    /// How much of `input` belongs to the current frame. All of that must then be fed.
-    fn admit(&mut self, input: &[u8]) -> usize {
-        if self.left_in_frame == 0 {
-            let fed = self.header.len();
-            let fresh = &input[..input.len().min(MAX_HEADER_BYTES - fed)];
-            let mut bytes = [0; MAX_HEADER_BYTES];
-            bytes[..fed].copy_from_slice(&self.header);
-            bytes[fed..][..fresh.len()].copy_from_slice(fresh);
-            let mut cursor = Cursor::new(&bytes[..fed + fresh.len()]);
-            // The context is about to refuse a bad header too.
-            let Ok(Some((header, length))) = FrameHeader::parse(&mut cursor) else {
-                self.header.extend_from_slice(fresh);
-                return fresh.len();
-            };
-            self.header.clear();
-            self.left_in_frame = length.saturating_add(cursor.position() - fed as u64);
-            if let OpCode::Data(_) = header.opcode {
-                self.more_fragments = !header.is_final;
-            }
-        }
-        let admitted = self.left_in_frame.min(input.len() as u64);
-        self.left_in_frame -= admitted;
-        admitted as usize
-    }
-}
-
-/// The stream that the context sees.
-struct Feed<'a, 'b> {
-    input: &'a mut &'b [u8],
-    place: &'a mut Place,
-}
-
-impl Read for Feed<'_, '_> {
+impl Read for Feed<'_> {
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
-        if self.input.is_empty() {
-            return Err(ErrorKind::WouldBlock.into());
+        match self.0.read(buf)? {
+            0 => Err(ErrorKind::WouldBlock.into()),
+            length => Ok(length),
         }
-        let fitting = &self.input[..self.input.len().min(buf.len())];
-        let admitted = self.place.admit(fitting);
-        self.input.read(&mut buf[..admitted])
     }
 }
 
 /// The socket answers pings and closes itself, so the context's answers go nowhere.
-impl Write for Feed<'_, '_> {
+impl Write for Feed<'_> {
     fn write(&mut self, buf: &[u8]) -> io::Result<usize> {
         Ok(buf.len())
     }

@@ -16,6 +16,7 @@ use super::{Arrival, Message, SocketError};
 use crate::streaming::{Records, ready_within, wait_error};
 use crate::{
     Drain, Error, Ready, Upgraded, WaitError, defer_close, is_draining, now, with_deadline,
+    yield_now,
 };
 
 /// How long a client gets to answer the server's close frame with its own.
@@ -113,6 +114,10 @@ impl WebSocket {
             self.catch_up()?;
             if let Some(index) = self.wait(sources)? {
                 return Ok(Some(Arrival::Ready(index)));
+            }
+            if is_draining() {
+                // A drain ends the wait at once, before the loop has looked for more input.
+                defer_close(yield_now)?;
             }
             // Input comes first: what was sent before a drain is delivered, and a late pong counts.
             if self.records.stream.is_ready() {

@@ -67,7 +67,11 @@ impl Upgraded {
         let exchange = &self.outlet.exchange;
         loop {
             match self.inbox().take(u64::MAX) {
-                Poll::Ready(Ok(piece)) => return Ok(piece),
+                Poll::Ready(Ok(piece)) => {
+                    // The driver reads one piece ahead, which is what readiness goes by.
+                    exchange.link.wake();
+                    return Ok(piece);
+                }
                 Poll::Ready(Err(End::Complete)) => {
                     exchange.told_closed.set(true);
                     return Ok(Bytes::new());

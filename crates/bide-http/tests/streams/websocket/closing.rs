@@ -171,6 +171,25 @@ fn a_drain_closes_with_1001_after_the_handlers_last_word() {
 }
 
 #[test]
+fn a_drain_first_delivers_the_messages_that_a_busy_handler_left_unread() {
+    let (host, client) = open(|socket| {
+        sleep(SECOND)?;
+        let mut heard = Vec::new();
+        while let Some(message) = socket.recv()? {
+            heard.push(message);
+        }
+        Ok(socket.send_text(&heard.len().to_string())?)
+    });
+    for length in [1, 1, 200_000, 1] {
+        client.send(frame(BINARY, vec![0; length]));
+    }
+    host.drain();
+    host.advance(SECOND);
+    expect(&client, TEXT, "4");
+    assert_eq!(close_code(&client), 1001);
+}
+
+#[test]
 fn a_handler_that_only_sends_learns_of_a_drain_too() {
     let (host, client) = open(|socket| {
         loop {

@@ -67,3 +67,10 @@ fn memory_returns_after_a_large_message() {
     });
     assert!(held < 8192, "{held}");
 }
+
+#[test]
+fn a_claimed_length_takes_no_memory() {
+    let wire = frame(BINARY, vec![0; 1_000_000]);
+    let held = heap_a_socket(|client| client.send(&wire[..100]));
+    assert!(held < 4096, "{held}");
+}
