@@ -9,7 +9,7 @@ use super::miss::{Allow, Fallbacks, Misses, refuse};
 use super::pattern::{Pattern, has_dot_segment, route_under};
 use super::tree::{EntryId, Node, Search};
 use super::{RouteError, Router};
-use crate::{Answer, Handler, Request, Route, Segments};
+use crate::{Answer, Handler, Request, Route, Segments, StatusCode};
 
 /// A [`Router`] that can no longer change: the handler to serve or to mount. Clones are cheap.
 #[derive(Clone)]
@@ -145,11 +145,9 @@ impl Handler for FrozenRouter {
             }
         };
         if has_dot_segment(path) {
-            return refuse(
-                req,
-                &table.onion,
-                "the path has `.` or `..` as a segment".into(),
-            );
+            // The same answer as a file service's, which shows no difference among its refusals.
+            let status = StatusCode::NOT_FOUND;
+            return refuse(req, &table.onion, status, status.to_string());
         }
         let method = req.method();
         let mut search = Search::new(&method);
@@ -164,7 +162,12 @@ impl Handler for FrozenRouter {
         if "/".len() + path.len() < req.path().len()
             && let Some(reason) = table.flaw_in_captures(req, id, &destination.route)
         {
-            return refuse(req, &table.entries[id].onion, reason);
+            return refuse(
+                req,
+                &table.entries[id].onion,
+                StatusCode::BAD_REQUEST,
+                reason,
+            );
         }
         req.set_route(Some(match outer {
             None => destination.route.clone(),

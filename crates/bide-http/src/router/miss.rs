@@ -59,10 +59,15 @@ fn options_or_405(req: &Request<'_>) -> Response {
     }
 }
 
-/// Answers a path that must reach no handler with a 400, through the layers.
+/// Answers a path that must reach no handler, not even a fallback, through the layers.
 #[cold]
-pub(super) fn refuse(req: &Request<'_>, onion: &Onion, reason: String) -> Answer {
-    let refusal = handler(move |_| Error::new(StatusCode::BAD_REQUEST, &reason));
+pub(super) fn refuse(
+    req: &Request<'_>,
+    onion: &Onion,
+    status: StatusCode,
+    reason: String,
+) -> Answer {
+    let refusal = handler(move |_| Error::new(status, &reason));
     automatic(onion, Rc::new(refusal)).handle(req)
 }
 

@@ -39,7 +39,7 @@ const DEFAULT_MAX_ROUTES: usize = 4096;
 /// From left to right, a literal beats a capture, which beats a tail, which beats a mount. The best
 /// route that has both the path and the method wins, whatever order the routes were added in. A
 /// final slash counts: `/users` and `/users/` are two paths. HEAD is served by GET, and 404, 405 and
-/// OPTIONS are answered automatically. A path with `.` or `..` as a segment is a 400.
+/// OPTIONS are answered automatically. A path with `.` or `..` as a segment is a 404.
 ///
 /// ```
 /// use bide_http::testing::Host;

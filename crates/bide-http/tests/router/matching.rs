@@ -133,7 +133,7 @@ fn dot_segments_are_refused_however_they_are_spelled() {
         "/a%2F.%2Fb",
         "/a-long-way-in/b/c/..",
     ] {
-        assert_eq!(host.get(path).status(), 400, "{path}");
+        assert_eq!(host.get(path).status(), 404, "{path}");
     }
     for path in ["/.well-known/a", "/...", "/a../..b", "/users/%252e%252e"] {
         assert_eq!(host.get(path).status(), 200, "{path}");

@@ -114,7 +114,7 @@ fn misses_and_refusals_pass_through_the_layers_with_no_route() {
         ("PUT", "/a", 405),
         ("OPTIONS", "/a", 204),
         ("OPTIONS", "*", 204),
-        ("GET", "/..", 400),
+        ("GET", "/..", 404),
         ("GET", "/%FF", 400),
     ] {
         let reply = fetch(&host, method, target);

@@ -117,8 +117,8 @@ fn no_spelling_of_a_path_gets_round_a_mounted_routers_layer() {
         ("/site/admin//key", 401),
         ("/site//admin/key", 404),
         ("//site/admin/key", 404),
-        ("/site/./admin/key", 400),
-        ("/x/%2E%2E/site/admin/key", 400),
+        ("/site/./admin/key", 404),
+        ("/x/%2E%2E/site/admin/key", 404),
         ("/site/admin%2Fkey", 400),
         ("/site%2F/admin/key", 400),
     ] {

@@ -267,7 +267,7 @@ fn expect(rules: &[Rule], method: &str, path: &str) -> Expected {
         .any(|piece| piece == b"." || piece == b"..")
     {
         return Expected {
-            status: 400,
+            status: 404,
             detail: String::new(),
             routers: vec![0],
         };
