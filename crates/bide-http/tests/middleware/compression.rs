@@ -418,6 +418,9 @@ fn a_static_file_is_compressed_revalidated_and_never_spliced() {
     assert_eq!(current.header("etag"), Some(tag));
     assert_eq!(current.header("last-modified"), None);
 
+    let parts = host.fetch(any("/a.txt").header("range", "bytes=0-1,5-6"));
+    assert_eq!(parts.header("vary"), whole.header("vary"));
+
     let range = any("/a.txt").header("range", "bytes=0-999");
     assert_eq!(host.fetch(range.clone()).text(), text(1000));
     assert_eq!(host.fetch(range.header("if-range", tag)).status(), 200);

@@ -143,6 +143,8 @@ impl Compression {
                     validators::fit_not_modified(req, response);
                 }
             }
+            // The parts' own type does not show, so the whole may have been compressed.
+            206 if is_multipart(response) => vary_on(response, "Accept-Encoding"),
             _ if !self.rules.suit(response) => {}
             status => {
                 vary_on(response, "Accept-Encoding");
@@ -216,6 +218,11 @@ impl Rules {
         (COMPRESSIBLE_SUBTYPES.iter()).any(|known| known.eq_ignore_ascii_case(syntax))
             || (self.other_types.iter()).any(|other| other.eq_ignore_ascii_case(media_type))
     }
+}
+
+fn is_multipart(response: &Response) -> bool {
+    let media_type = response.header("content-type").map(essence);
+    media_type.is_some_and(|media_type| media_type.eq_ignore_ascii_case("multipart/byteranges"))
 }
 
 /// A media type without its parameters.
