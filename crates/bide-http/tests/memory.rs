@@ -186,3 +186,22 @@ fn large_bytes_are_not_copied() {
         assert_eq!(client.reply().body(), LARGE);
     }
 }
+
+#[test]
+fn a_body_of_many_small_segments_is_not_copied_for_a_slow_client() {
+    const SEGMENTS: usize = 4096;
+    static PIECE: [u8; 4096] = [0; _];
+    let host = Host::new(handler(|_| {
+        let piece = BodySegment::Bytes(Bytes::from_static(&PIECE));
+        Response::bytes(Body::segments(vec![piece; SEGMENTS]))
+    }));
+    let client = host.connect();
+    client.set_window(1000);
+    let usage = usage_of(|| {
+        client.send(Call::get("/"));
+        (0..100).for_each(|_| assert_eq!(client.read(1000).len(), 1000));
+    });
+    assert!(usage.allocated_bytes < 2 << 20, "{usage:?}");
+    client.set_window(1 << 20);
+    assert!(client.read_all().len() > SEGMENTS * PIECE.len() - 100 * 1000);
+}

@@ -474,6 +474,12 @@ impl Connection {
         self.write_clock.run(blocked, now);
     }
 
+    /// Reports that blocked output is waiting for the server itself, so that the time until `now`
+    /// is not held against the client.
+    pub fn excuse_client(&mut self, now: Millis) {
+        self.write_clock = Clock::started(now);
+    }
+
     /// Reports that the sending side is shut. The caller discards input until the client closes or
     /// [`Timeout::Linger`] passes.
     pub fn linger(&mut self, now: Millis) {

@@ -121,6 +121,7 @@ impl View<'_> {
             link: &self.exchange.link,
             state: &self.exchange.state,
             exchange: Some(self.exchange),
+            announced: false,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bide_proto::{Limits, Millis};
 use bide_rt::embed::{Notice, Owner, Runtime};
@@ -24,6 +25,8 @@ pub(crate) struct Shared {
     pub(crate) handle: ServerHandle,
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) phase: Cell<Phase>,
+    /// By the real clock. The turn's poll is over by then.
+    pub(crate) turn_began: Cell<Instant>,
     pub(crate) holds: Holds,
     /// The slots of the connections that have work to do, in the order that they get to do it.
     pub(crate) ready: RefCell<VecDeque<u32>>,
@@ -64,6 +67,7 @@ impl Shared {
             observer,
             handle,
             phase: Cell::new(Phase::Serving),
+            turn_began: Cell::new(Instant::now()),
             holds: Holds::default(),
             ready: RefCell::default(),
         });
@@ -97,6 +101,8 @@ pub(crate) struct Link {
     peer: Option<Peer>,
     slot: u32,
     queued: Cell<bool>,
+    /// A poll found the next bytes waiting, between two requests.
+    pub(crate) announced: Cell<bool>,
     pub(crate) presence: Cell<Presence>,
 }
 
@@ -150,6 +156,7 @@ impl Link {
             peer: peer.map(Peer::from),
             slot,
             queued: Cell::new(false),
+            announced: Cell::new(false),
             presence: Cell::new(Presence::Open),
         }
     }

@@ -1,15 +1,17 @@
 //! Files that were served a moment ago.
 //!
-//! An entry saves the open and the read, never the check: each use first confirms that the path
-//! still leads to the same version. The whole cache is emptied soon after its first entry, which is
-//! all the eviction that it needs. That also keeps the check among names that the kernel has just
-//! used, frees a deleted file's space, and leaves an idle server holding nothing.
+//! An entry is used only if a check that began after the request arrived has confirmed that the path
+//! still leads to the same version. Requests that arrive together share that check.
+//!
+//! The whole cache is emptied soon after its first entry, which is all the eviction that it needs.
+//! That also keeps the check among names that the kernel has just used, frees a deleted file's
+//! space, and leaves an idle server holding nothing.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
 use super::OpenFile;
@@ -46,6 +48,8 @@ struct Entry {
     file: Arc<OpenFile>,
     trail: Trail,
     stamp: Stamp,
+    /// When the last check began, if there has been one.
+    checked: Option<Instant>,
 }
 
 impl Cache {
@@ -64,23 +68,30 @@ impl Cache {
         }
     }
 
-    /// The file that `path` leads to now. One that has to be loaded is completed by `describe`.
+    /// The file that `path` has led to at some time after `since`. One that has to be loaded is
+    /// completed by `describe`.
     pub(super) fn fetch(
         &self,
         origin: &Origin,
         path: &Path,
+        since: Instant,
         patience: Patience,
         describe: impl FnOnce(Snapshot) -> OpenFile,
     ) -> Result<Arc<OpenFile>, Miss> {
-        if let Some(file) = lock(&self.table).current(path.as_os_str()) {
+        if let Some(file) = lock(&self.table).current(path.as_os_str(), since) {
             return Ok(file);
         }
         let snapshot = origin.load(path, patience)?;
         let (stamp, cacheable) = (snapshot.stamp, snapshot.cacheable);
         let file = Arc::new(describe(snapshot));
         if cacheable {
-            let (file, trail) = (file.clone(), origin.trail(path));
-            self.keep(path.as_os_str(), Entry { file, trail, stamp });
+            let entry = Entry {
+                file: file.clone(),
+                trail: origin.trail(path),
+                stamp,
+                checked: None,
+            };
+            self.keep(path.as_os_str(), entry);
         }
         Ok(file)
     }
@@ -118,9 +129,9 @@ impl Cache {
 }
 
 impl Table {
-    fn current(&mut self, path: &OsStr) -> Option<Arc<OpenFile>> {
-        let entry = self.entries.get(path)?;
-        if entry.is_current() {
+    fn current(&mut self, path: &OsStr, since: Instant) -> Option<Arc<OpenFile>> {
+        let entry = self.entries.get_mut(path)?;
+        if entry.is_current_since(since) {
             return Some(entry.file.clone());
         }
         self.remove(path);
@@ -139,6 +150,15 @@ impl Table {
 impl Entry {
     fn is_current(&self) -> bool {
         self.trail.leads_to(self.stamp)
+    }
+
+    /// The caller drops an entry that fails.
+    fn is_current_since(&mut self, since: Instant) -> bool {
+        if self.checked > Some(since) {
+            return true;
+        }
+        self.checked = Some(Instant::now());
+        self.is_current()
     }
 
     fn bytes(&self) -> usize {
@@ -171,7 +191,6 @@ impl fmt::Debug for Cache {
 mod tests {
     use std::cell::Cell;
     use std::fs::{self, File};
-    use std::time::Instant;
 
     use bide_rt::embed::{Runtime, Settings};
     use tempfile::TempDir;
@@ -198,7 +217,13 @@ mod tests {
                 OpenFile::new(snapshot, "".into(), EtagForm::Local)
             };
             for name in names.iter().chain(&names) {
-                let fetched = cache.fetch(&origin, name.as_ref(), Patience::Waits, describe);
+                let fetched = cache.fetch(
+                    &origin,
+                    name.as_ref(),
+                    Instant::now(),
+                    Patience::Waits,
+                    describe,
+                );
                 assert!(fetched.is_ok());
             }
             (2 * names.len() - loads.get(), cache)

@@ -8,8 +8,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-
 use super::cache::Cache;
 use super::miss::Miss;
 use super::origin::Patience;
@@ -23,9 +21,6 @@ const SIBLINGS: [Sibling; 3] = [
     Sibling("zstd", "zst"),
     Sibling("gzip", "gz"),
 ];
-
-/// Browsers read a backslash in a path as a slash.
-const UNFIT_FOR_A_LOCATION: &AsciiSet = &CONTROLS.add(b'\\');
 
 /// A handler that serves a folder, under the prefix that it is mounted at.
 ///
@@ -208,7 +203,7 @@ impl Folder {
             return self.send(req, &index, patience);
         }
         // Only a folder that has an index shows that it exists.
-        self.fetch(&index, patience)?;
+        self.fetch(req, &index, patience)?;
         Ok(to_trailing_slash(req))
     }
 
@@ -233,7 +228,7 @@ impl Folder {
     }
 
     fn send(&self, req: &Request<'_>, path: &Path, patience: Patience) -> Result<Response, Miss> {
-        let file = self.fetch(path, patience)?;
+        let file = self.fetch(req, path, patience)?;
         let response = if self.precompressed {
             self.best_coding(req, path, &file, patience)?
                 .with_header("vary", "accept-encoding")
@@ -259,7 +254,7 @@ impl Folder {
         {
             let Sibling(coding, extension) = sibling;
             untried = untried.map(|other| other.filter(|&other| other != sibling));
-            match self.fetch(&path.with_added_extension(extension), patience) {
+            match self.fetch(req, &path.with_added_extension(extension), patience) {
                 Ok(file) if !file.is_older_than(original) => {
                     return Ok(file.respond_as(req, original, coding));
                 }
@@ -270,9 +265,20 @@ impl Folder {
         Ok(original.respond(req))
     }
 
-    fn fetch(&self, path: &Path, patience: Patience) -> Result<Arc<OpenFile>, Miss> {
+    fn fetch(
+        &self,
+        req: &Request<'_>,
+        path: &Path,
+        patience: Patience,
+    ) -> Result<Arc<OpenFile>, Miss> {
         let describe = |found| OpenFile::new(found, self.content_type(path), self.etag_form);
-        (self.cache).fetch(&self.root.origin, path, patience, describe)
+        (self.cache).fetch(
+            &self.root.origin,
+            path,
+            req.arrived_by(),
+            patience,
+            describe,
+        )
     }
 
     fn content_type(&self, path: &Path) -> Cow<'static, str> {
@@ -313,18 +319,14 @@ fn below_root(path: &Path) -> PathBuf {
 }
 
 fn to_trailing_slash(req: &Request<'_>) -> Response {
-    let path = utf8_percent_encode(req.path(), UNFIT_FOR_A_LOCATION);
+    let path = req.path();
     // Two slashes at the start would name a host. Clients drop the dot, and keep the path.
-    let anchor = if req.path().starts_with("//") {
-        "/."
-    } else {
-        ""
-    };
+    let anchor = if path.starts_with("//") { "/." } else { "" };
     let location = match req.query_string() {
         Some(query) => format!("{anchor}{path}/?{query}"),
         None => format!("{anchor}{path}/"),
     };
-    Response::status_page(StatusCode::MOVED_PERMANENTLY).with_header("location", location)
+    Response::permanent_redirect(location).with_status(StatusCode::MOVED_PERMANENTLY)
 }
 
 impl fmt::Debug for Files {

@@ -99,7 +99,13 @@ impl Handler for SingleFile {
 impl Service for Single {
     fn serve(&self, req: &Request<'_>, patience: Patience) -> Result<Response, Miss> {
         let describe = |found| OpenFile::new(found, self.content_type.clone(), self.etag_form);
-        let file = (self.cache).fetch(&self.origin, &self.path, patience, describe)?;
+        let file = (self.cache).fetch(
+            &self.origin,
+            &self.path,
+            req.arrived_by(),
+            patience,
+            describe,
+        )?;
         let response = file.respond(req);
         Ok(with_cache_control(response, &self.cache_control))
     }

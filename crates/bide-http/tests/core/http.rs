@@ -1,5 +1,7 @@
 //! HTTP/1.1 from a client's bytes to a handler, and back.
 
+use std::time::Instant;
+
 use bide_http::testing::{Call, Closed, Host};
 use bide_http::{Method, Response, Server, StatusCode, handler, sleep};
 
@@ -170,6 +172,13 @@ fn each_refusal_has_its_status_is_logged_and_closes() {
         (with("a: b\nc: d"), 400, "bare-line-feed"),
         (with("a: b\r\n c"), 400, "folded-line"),
         (with("a: b\0"), 400, "invalid-field-value"),
+        (with("a : b"), 400, "invalid-field-name"),
+        (line("GET https:///x HTTP/1.1"), 400, "invalid-target"),
+        (
+            line("POST / HTTP/1.0\r\ncontent-length: 1\r\ntransfer-encoding: chunked"),
+            400,
+            "transfer-encoding-in-http10",
+        ),
         (with("host: a"), 400, "repeated-host"),
         (with("expect: miracles"), 417, "unsupported-expectation"),
         (with("content-length: 33554433"), 413, "body-too-large"),
@@ -201,6 +210,7 @@ fn each_refusal_has_its_status_is_logged_and_closes() {
         let reply = client.reply();
         assert_eq!(reply.status(), status, "{name}");
         assert_eq!(reply.header("connection"), Some("close"), "{name}");
+        assert!(reply.header("date").is_some(), "{name}");
         assert_eq!(
             (client.read_all(), client.closed()),
             (vec![], Some(Closed::Half))
@@ -301,4 +311,21 @@ fn a_recycled_response_keeps_nothing_of_the_last_one() {
     let reply = host.get("/empty");
     let names: Vec<_> = reply.headers().map(|(name, _)| name).collect();
     assert_eq!((names, reply.text()), (vec!["Date", "Content-Length"], ""));
+}
+
+#[test]
+fn only_a_request_that_the_poll_found_waiting_is_dated_before_its_handler() {
+    let host = Host::new(handler(|req| {
+        let called = Instant::now();
+        Response::text(if req.arrived_by() < called {
+            "before"
+        } else {
+            "now"
+        })
+    }));
+    let client = send(&host, pipeline(&["/first", "/behind-it"]));
+    client.send([b"\r\n", &pipeline(&["/after-a-blank-line"])[..]].concat());
+    client.send(Call::get("/alone"));
+    let dated = [(); 4].map(|()| client.reply().text().to_owned());
+    assert_eq!(dated, ["before", "now", "now", "before"]);
 }

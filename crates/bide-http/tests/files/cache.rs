@@ -5,7 +5,8 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use bide_http::files::{Files, SingleFile};
-use bide_http::testing::Host;
+use bide_http::testing::{Call, Host};
+use bide_http::{Handler, Response, handler};
 
 use crate::{LARGE, Site, get_with};
 
@@ -136,6 +137,27 @@ fn rewrites_in_quick_succession_are_each_seen() {
         assert_eq!(reply.text(), round.to_string());
         held = reply.header("etag").unwrap().to_owned();
     }
+}
+
+#[test]
+fn a_change_by_one_request_is_seen_by_the_one_pipelined_behind_it() {
+    let site = Site::new();
+    site.write("a.txt", "old");
+    let_files_settle();
+    let files = site.files();
+    let host = Host::new(handler(move |req| match req.path() {
+        "/change" => {
+            site.write("a.txt", "new");
+            Response::text("changed").into()
+        }
+        _ => files.handle(req),
+    }));
+    assert_eq!(host.get("/a.txt").text(), "old");
+    let client = host.connect();
+    let calls = ["/a.txt", "/change", "/a.txt"].map(Call::get);
+    client.send(calls.each_ref().map(AsRef::<[u8]>::as_ref).concat());
+    let replies = calls.map(|_| client.reply().text().to_owned());
+    assert_eq!(replies, ["old", "changed", "new"]);
 }
 
 #[test]

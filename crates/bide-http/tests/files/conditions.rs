@@ -2,8 +2,9 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use bide_http::Method;
 use bide_http::files::EtagForm;
-use bide_http::testing::Host;
+use bide_http::testing::{Call, Host};
 
 use crate::{LARGE, Site, etag, get_with, second};
 
@@ -216,4 +217,26 @@ fn a_time_in_the_future_becomes_the_present() {
     let reply = host.get("/a.txt");
     let stated = httpdate::parse_http_date(reply.header("last-modified").unwrap()).unwrap();
     assert!(stated <= SystemTime::now());
+}
+
+#[test]
+fn conditions_count_only_where_the_answer_would_be_the_file() {
+    let (site, host, tag) = dated();
+    site.write("docs/index.html", "");
+    for (method, target, name, value, status) in [
+        (Method::GET, "/missing", "if-match", "\"x\"", 404),
+        (Method::GET, "/docs", "if-none-match", "*", 301),
+        (Method::POST, "/a.txt", "if-match", "\"x\"", 405),
+        (Method::HEAD, "/a.txt", "if-none-match", &tag, 304),
+    ] {
+        let reply = host.fetch(Call::new(method, target).header(name, value));
+        assert_eq!(reply.status(), status, "{target}");
+    }
+}
+
+#[test]
+fn a_repeated_date_and_an_if_range_with_no_range_are_ignored() {
+    let (_site, host, _) = dated();
+    check(&host, &[("if-unmodified-since", EARLIER); 2], 200);
+    check(&host, &[("if-range", "\"x\"")], 200);
 }

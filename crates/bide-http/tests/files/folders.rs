@@ -107,6 +107,7 @@ fn the_redirect_to_the_slash_keeps_the_prefix_and_the_query() {
             "/static/my%20docs?a=1&b=%2F",
             "/static/my%20docs/?a=1&b=%2F",
         ),
+        ("/static?a={b}é", "/static/?a=%7Bb%7D%C3%A9"),
         ("http://elsewhere.example/static", "/static/"),
     ] {
         let reply = host.get(target);

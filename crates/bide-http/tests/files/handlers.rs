@@ -1,13 +1,13 @@
 //! Files and bytes that a handler picks, and how they travel.
 
 use std::fs::{self, File};
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use bide_http::files::{OpenFile, Representation, Root, SingleFile};
 use bide_http::testing::{Call, Host};
 use bide_http::{
-    Answer, Body, BodySegment, Bytes, Response, Server, awaiting, handler, sleep, waits,
+    Answer, Body, BodySegment, Bytes, Response, Server, awaiting, blocking, handler, sleep, waits,
 };
 
 use crate::{LARGE, Site, etag, get_with, pattern, second};
@@ -136,27 +136,24 @@ fn content_of_another_length_than_declared_is_a_500() {
     assert_eq!(host.get("/").status(), 500);
 }
 
-/// A file of holes, none of which has been read, so that it is not in the page cache.
-fn cold_file(site: &Site, length: u64) -> Arc<File> {
-    File::create(site.path("cold"))
-        .unwrap()
-        .set_len(length)
-        .unwrap();
-    Arc::new(File::open(site.path("cold")).unwrap())
+/// A file that the loop leaves to the pool. On Linux that takes tmpfs, which refuses reads that must
+/// not wait; a file that is merely cold may be read ahead in time.
+fn file_for_the_pool(length: u64) -> BodySegment {
+    let file = match cfg!(target_os = "linux") {
+        true => tempfile::tempfile_in("/dev/shm").unwrap(),
+        false => tempfile::tempfile().unwrap(),
+    };
+    file.set_len(length).unwrap();
+    BodySegment::File(Arc::new(file), 0..length)
 }
 
 #[test]
 fn a_download_goes_on_at_the_waiter_cap() {
-    let site = Site::new();
-    let file = cold_file(&site, 3 << 20);
+    let content = file_for_the_pool(3 << 20);
     let app = handler(move |req| -> Answer {
         match req.path() {
             "/wait" => awaiting(|_| Ok(sleep(Duration::MAX).map(|()| Response::text(""))?)),
-            _ => Response::bytes(Body::segments([BodySegment::File(
-                file.clone(),
-                0..3 << 20,
-            )]))
-            .into(),
+            _ => Response::bytes(Body::segments([content.clone()])).into(),
         }
     });
     let host = Host::with_settings(Server::new().max_waiters(1), app);
@@ -168,11 +165,37 @@ fn a_download_goes_on_at_the_waiter_cap() {
 }
 
 #[test]
+fn a_client_is_not_timed_out_for_the_servers_wait_on_its_pool() {
+    let content = file_for_the_pool(3 << 20);
+    let gate = Arc::new(Barrier::new(2));
+    let pools_gate = gate.clone();
+    let app = handler(move |req| -> Answer {
+        let gate = pools_gate.clone();
+        match req.path() {
+            "/block" => {
+                awaiting(|_| Ok(blocking(move || gate.wait()).map(|_| Response::text(""))?))
+            }
+            _ => Response::bytes(Body::segments([content.clone()])).into(),
+        }
+    });
+    let host = Host::with_settings(Server::new().blocking_threads(1), app);
+    host.await_blocking_jobs(false);
+    let (blocker, client) = (host.connect(), host.connect());
+    blocker.send(Call::get("/block"));
+    client.set_window(usize::MAX);
+    client.send(Call::get("/"));
+    host.advance(Duration::from_secs(70));
+    gate.wait();
+    host.await_blocking_jobs(true);
+    assert_eq!(client.reply().body().len(), 3 << 20);
+}
+
+#[test]
 fn a_client_that_half_closed_gets_a_file_that_needs_the_pool() {
     let site = Site::new();
-    cold_file(&site, 3 << 20);
+    site.write("a.bin", pattern(3 << 20));
     // An absolute link is always resolved on the pool.
-    site.link("linked", site.path("cold"));
+    site.link("linked", site.path("a.bin"));
     let client = site.host().connect();
     client.send_and_half_close(Call::get("/linked"));
     assert_eq!(client.reply().body().len(), 3 << 20);

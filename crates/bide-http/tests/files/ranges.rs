@@ -181,3 +181,24 @@ fn other_methods_are_a_405() {
         );
     }
 }
+
+#[test]
+fn a_part_has_the_headers_of_the_whole() {
+    let site = Site::new();
+    site.write("a.txt", "plain");
+    site.write("a.txt.gz", "packed");
+    let host = Host::new(site.files().precompressed());
+    let headers = [("accept-encoding", "gzip"), ("range", "bytes=0-1")];
+    let [whole, part] = [1, 2].map(|count| get_with(&host, "/a.txt", &headers[..count]));
+    assert_eq!((whole.text(), part.text()), ("packed", "pa"));
+    for name in [
+        "etag",
+        "last-modified",
+        "cache-control",
+        "content-type",
+        "content-encoding",
+        "vary",
+    ] {
+        assert_eq!(part.header(name).expect(name), whole.header(name).unwrap());
+    }
+}

@@ -86,6 +86,9 @@ impl<T: Transport> Connection<T> {
         if (readiness.readable || readiness.half_closed) && self.supply == Supply::Dry {
             self.supply = Supply::Readable;
         }
+        if readiness.readable && self.dialogue.machine.is_idle() && self.leftover.is_none() {
+            self.dialogue.link.announced.set(true);
+        }
         if readiness.half_closed {
             self.dialogue
                 .link
@@ -134,7 +137,8 @@ impl<T: Transport> Connection<T> {
         }
         (self.supply, self.writable) = (turn.supply, turn.writable);
         if !turn.output.is_empty() {
-            self.unwritten = Some(Box::new(turn.output.detach()));
+            turn.output.compact();
+            self.unwritten = unwritten.or_else(|| Some(Box::new(bench.output.detach())));
         }
         Continue(())
     }
@@ -194,11 +198,12 @@ impl<T: Transport> Connection<T> {
                 }
                 Need::Reset(_) => {
                     // The responses before this one were whole, and deserve their chance.
-                    self.flush(turn, &mut write_budget)?;
+                    self.flush(turn, &mut write_budget, false)?;
                     return Break(Presence::Cut);
                 }
             }
-            let flushed = self.flush(turn, &mut write_budget)?;
+            let flushed =
+                self.flush(turn, &mut write_budget, self.dialogue.machine.is_closing())?;
             if !flushed || need != Need::Flush {
                 break flushed;
             }
@@ -228,11 +233,13 @@ impl<T: Transport> Connection<T> {
     }
 
     /// True if nothing is left to write.
-    fn flush(&mut self, turn: &mut Turn<'_>, budget: &mut usize) -> Flow<bool> {
+    fn flush(&mut self, turn: &mut Turn<'_>, budget: &mut usize, then_fin: bool) -> Flow<bool> {
         let link = &self.dialogue.link;
         let before = *budget;
         let outcome = if turn.writable {
-            let written = turn.output.flush(&mut self.transport, link, budget);
+            let written = turn
+                .output
+                .flush(&mut self.transport, link, budget, then_fin);
             written.and_then(|()| self.transport.flush().map_err(Stop::Transport))
         } else {
             Err(Stop::Transport(ErrorKind::WouldBlock.into()))
@@ -250,7 +257,7 @@ impl<T: Transport> Connection<T> {
             }
             Err(Stop::Transport(_)) => return Break(Presence::Left),
             Err(Stop::Budget) => link.wake(),
-            Err(Stop::Disk) => {}
+            Err(Stop::Disk) => self.dialogue.machine.excuse_client(turn.now),
             Err(Stop::File(error)) => {
                 link.shared()
                     .observer

@@ -108,13 +108,16 @@ impl Dialogue {
         if !input.is_empty() || !turn.writable {
             turn.admit_call()?;
         }
+        // What the poll found may have been a blank line, with the request sent later.
+        let announced =
+            (input.first()).is_some_and(|&byte| self.link.announced.take() && byte != b'\r');
         // The head is used where the parser left it: copying it so soon stalls the processor.
         let received = self.machine.receive(input, turn.now, &turn.shared.limits);
         if let Ok((consumed, _)) = received {
             *input = &input[consumed..];
         }
         match received {
-            Ok((_, Received::Head(ref head))) => self.dispatch(head, input, turn),
+            Ok((_, Received::Head(ref head))) => self.dispatch(head, announced, input, turn),
             Ok(_) if turn.supply == Supply::Ended => self.machine.close(),
             Ok(_) => return Break(Need::Input),
             Err(refusal) => self.refuse(refusal, turn),
@@ -123,7 +126,13 @@ impl Dialogue {
     }
 
     #[inline]
-    fn dispatch(&mut self, head: &Head<'_>, input: &mut &[u8], turn: &mut Turn<'_>) {
+    fn dispatch(
+        &mut self,
+        head: &Head<'_>,
+        announced: bool,
+        input: &mut &[u8],
+        turn: &mut Turn<'_>,
+    ) {
         turn.shared.gauges.requests.add(1);
         let state = State::new();
         let req = Request {
@@ -131,6 +140,7 @@ impl Dialogue {
             link: &self.link,
             state: &state,
             exchange: None,
+            announced,
         };
         let answer = match Answer::catching(|| turn.handler.handle(&req)).0 {
             Repr::Ready(mut response) => {

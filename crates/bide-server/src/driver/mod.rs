@@ -22,7 +22,7 @@ pub(crate) mod transport;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use bide_proto::Date;
 use slab::Slab;
@@ -104,6 +104,7 @@ impl<'h, T: Transport> Driver<'h, T> {
 
     /// Runs what is ready, once: whatever asks for more goes to the back of the queue.
     pub(crate) fn turn(&mut self) {
+        self.shared.turn_began.set(Instant::now());
         while let Some(slot) = self.shared.runtime.pop_alarm() {
             if slot == DRAIN_ALARM {
                 self.next_drain_phase();

@@ -84,7 +84,7 @@ impl Output {
     #[inline]
     pub(super) fn has_room(&self) -> bool {
         self.backlog() < HIGH_WATER_SPLICED
-            && self.backlog() - self.spliced < HIGH_WATER
+            && self.buffered() < HIGH_WATER
             && self
                 .splices
                 .iter()
@@ -93,7 +93,12 @@ impl Output {
 
     #[inline]
     fn backlog(&self) -> u64 {
-        ((self.buffer.len() - self.sent) as u64).saturating_add(self.spliced)
+        self.buffered().saturating_add(self.spliced)
+    }
+
+    #[inline]
+    fn buffered(&self) -> u64 {
+        (self.buffer.len() - self.sent) as u64
     }
 
     pub(super) fn push(&mut self, mut segment: BodySegment) {
@@ -106,10 +111,12 @@ impl Output {
             range.start += read as u64;
         }
         match segment {
-            BodySegment::Bytes(bytes) if bytes.len() < COPY_BELOW => {
+            _ if segment.length() == 0 => {}
+            BodySegment::Bytes(bytes)
+                if bytes.len() < COPY_BELOW && self.buffered() < HIGH_WATER =>
+            {
                 self.buffer.extend_from_slice(&bytes)
             }
-            BodySegment::File(_, range) if range.is_empty() => {}
             segment => {
                 self.spliced = self.spliced.saturating_add(segment.length());
                 self.splices.push_back(Splice {
@@ -141,19 +148,23 @@ impl Output {
     }
 
     /// Writes until all is written or something stops it. Each byte is taken off `budget`.
+    /// `then_fin` says that the sending side will be shut as soon as all is written.
     #[inline]
     pub(super) fn flush(
         &mut self,
         transport: &mut impl Transport,
         link: &Rc<Link>,
         budget: &mut usize,
+        then_fin: bool,
     ) -> Result<(), Stop> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.is_empty() {
-            outcome = self.write_some(transport, link, *budget).map(|length| {
-                self.advance(length);
-                *budget = budget.saturating_sub(length);
-            });
+            outcome = self
+                .write_some(transport, link, *budget, then_fin)
+                .map(|length| {
+                    self.advance(length);
+                    *budget = budget.saturating_sub(length);
+                });
         }
         while let Some(receipt) = self
             .receipts
@@ -174,11 +185,12 @@ impl Output {
         transport: &mut impl Transport,
         link: &Rc<Link>,
         budget: usize,
+        then_fin: bool,
     ) -> Result<usize, Stop> {
         match self.splices.front() {
             _ if budget == 0 => Err(Stop::Budget),
             None => transport
-                .write(&[IoSlice::new(&self.buffer[self.sent..])], false)
+                .write(&[IoSlice::new(&self.buffer[self.sent..])], then_fin)
                 .map_err(Stop::Transport),
             Some(Splice {
                 at,
@@ -275,6 +287,14 @@ impl Output {
             self.splices.pop_front();
         }
         self.sent += length;
+    }
+
+    /// Drops the written part of the buffer once that is most of it, so that each byte is moved
+    /// about once however many turns the rest takes.
+    pub(super) fn compact(&mut self) {
+        if self.sent as u64 > self.buffered() {
+            *self = self.detach();
+        }
     }
 
     /// Moves what is unwritten into an output of just its size, and keeps the buffer's capacity.

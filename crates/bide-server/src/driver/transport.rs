@@ -16,7 +16,7 @@ pub(crate) trait Transport {
         false
     }
 
-    /// Writes what fits. `more` says that a file follows at once, and should share the packet.
+    /// Writes what fits. `more` says that a file or the FIN follows at once, and should share the packet.
     fn write(&mut self, slices: &[IoSlice<'_>], more: bool) -> io::Result<usize>;
 
     /// The socket, if bytes go onto it unchanged, so that the kernel can send a file there itself.

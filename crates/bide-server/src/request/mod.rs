@@ -18,7 +18,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bide_proto::{Fields, Head, Millis};
 use http::{Method, Version};
@@ -41,6 +41,8 @@ pub struct Request<'a> {
     pub(crate) state: &'a State,
     /// Absent while the request still lives in the read buffer.
     pub(crate) exchange: Option<&'a Rc<Exchange>>,
+    /// A poll before this turn found its first byte, or under TLS some byte, waiting.
+    pub(crate) announced: bool,
 }
 
 /// What handlers add to a request. It starts on the driver's stack and moves into the exchange.
@@ -156,6 +158,19 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn is_tls(&self) -> bool {
         self.link.endpoint.secure
+    }
+
+    /// A time, by the real clock, at which the client had already begun to send the request, and
+    /// every earlier request on its connection had been handled.
+    ///
+    /// Whatever was looked up since then is as fresh as the client can expect, so requests that
+    /// arrive together can share one check of a cache. Where no earlier time is certain, it is now.
+    #[must_use]
+    pub fn arrived_by(&self) -> Instant {
+        match self.announced && !self.is_tls() {
+            true => self.link.shared().turn_began.get(),
+            false => Instant::now(),
+        }
     }
 
     /// Attaches a value for later layers and the handler. It hides any earlier one of its type.
