@@ -82,7 +82,7 @@ fn a_wake_answers_waits_holds_and_event_streams_and_shows_a_late_resume() {
     assert_eq!(waker.get("/wait?ms=20").status(), 504);
     eventually("all wait", || server.counter("waiting") == 3);
     waker.send(Call::post("/wake").body("news"));
-    assert_eq!(waker.reply().text(), "woke them\n");
+    assert_eq!(waker.reply().text(), "woke them");
     assert_eq!([waiting.reply().text(), held.reply().text()], ["news"; 2]);
     events.peek_until(|reply| reply.text().contains("data: news\n\n"));
 }

@@ -53,7 +53,7 @@ pub(crate) fn add_routes(app: &mut Router) {
         waits(|req| Ok(Response::json(&req.json::<Vec<Record>>()?))),
     );
     app.post("/refuse", |_| {
-        Response::status_page(StatusCode::UNAUTHORIZED)
+        Response::status_page(StatusCode::UNAUTHORIZED).with_header("www-authenticate", "Bearer")
     });
     app.get("/stream/{n}", |req| Ok(stream(req.parse_param("n")?)));
     app.get("/header", |req| {

@@ -52,7 +52,7 @@ pub(crate) fn add_routes(app: &mut Router) {
             }
             held.respond_all(|| Response::bytes(news.clone()));
             events.publish(sse::Event::new(String::from_utf8_lossy(&news)));
-            Response::text("woke them\n")
+            Response::text("woke them")
         })
     });
 }
