@@ -85,7 +85,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 assert_eq!(reply.body(), index.as_os_str().as_bytes());
             }
             (301, None, Some(_)) if !as_folder => {
-                assert_eq!(reply.header("location"), Some(&*format!("/{path}/{query}")));
+                let location = reply.header("location").unwrap();
+                assert_eq!(decoded(location), decoded(&format!("/{path}/{query}")));
+                assert!(!location.contains(['"', '<', '>', '\\']), "{location}");
             }
             (404, None, None) => assert_eq!(reply.text(), "404 Not Found\n"),
             unexpected => panic!("{unexpected:?}"),
