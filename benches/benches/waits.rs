@@ -117,6 +117,13 @@ fn across_threads(c: &mut Criterion) {
     in_task(c, "resolve_localhost", || {
         drop(resolve("localhost").unwrap())
     });
+
+    // What the machine takes to wake two sleeping threads, with no loop involved.
+    let ((ping, pings), (pong, pongs)) = (mpsc::channel(), mpsc::channel());
+    thread::spawn(move || pings.iter().try_for_each(|()| pong.send(())));
+    c.bench_function("waits/floor_of_two_threads", |b| {
+        b.iter(|| ping.send(()).map(|()| pongs.recv()))
+    });
 }
 
 criterion_group!(benches, lives, on_the_loop, across_threads);
