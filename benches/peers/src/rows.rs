@@ -159,6 +159,8 @@ fn wide() -> Vec<Row> {
         Row::new(format!("upload-{}", label(len)), "a sized body, counted", client(upload, 2))
             .beside(&[Hyper, Actix])
     }));
+    let upload = Call::upload("/count", 10 * MIB).answers((10 * MIB).to_string());
+    rows.push(Row::new("upload-crowd", "10 MiB bodies on 16 connections", client(upload, 16)).beside(&[Hyper, Actix]));
     rows.extend(ladder(&sizes, |len| {
         let download = Call::get(&format!("/stream/{len}")).answers_len(len);
         Row::new(format!("download-{}", label(len)), "a streamed body", client(download, 2))

@@ -27,6 +27,8 @@ pub(crate) struct Shared {
     pub(crate) phase: Cell<Phase>,
     /// By the real clock. The turn's poll is over by then.
     pub(crate) turn_began: Cell<Instant>,
+    /// The bytes of bodies put out for coroutines since those last ran.
+    pub(crate) fed: Cell<usize>,
     pub(crate) holds: Holds,
     /// The slots of the connections that have work to do, in the order that they get to do it.
     pub(crate) ready: RefCell<VecDeque<u32>>,
@@ -68,6 +70,7 @@ impl Shared {
             handle,
             phase: Cell::new(Phase::Serving),
             turn_began: Cell::new(Instant::now()),
+            fed: Cell::new(0),
             holds: Holds::default(),
             ready: RefCell::default(),
         });

@@ -113,3 +113,29 @@ fn a_hung_resolver_blocks_neither_the_loop_nor_shutdown() {
     assert_eq!(stuck.reply().status(), 503);
     assert!(server.exit_status().success());
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn uploads_at_once_reuse_their_memory() {
+    const UPLOADS: usize = 8;
+    const LENGTH: usize = 16 << 20;
+    let server = reference("", &[]);
+    let page_faults = || -> usize {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.id())).unwrap();
+        stat.split(' ').nth(9).unwrap().parse().unwrap()
+    };
+    let call = Call::post("/count").body(vec![0; LENGTH]);
+    let clients = [(); UPLOADS].map(|()| server.connect());
+    let before = page_faults();
+    std::thread::scope(|scope| {
+        for mut client in clients {
+            let call = &call;
+            scope.spawn(move || {
+                client.send(call);
+                assert_eq!(client.reply().text(), LENGTH.to_string());
+            });
+        }
+    });
+    let (faults, pages) = (page_faults() - before, UPLOADS * LENGTH / 4096);
+    assert!(faults < pages / 16, "{faults} faults for {pages} pages");
+}

@@ -14,6 +14,7 @@ use memchr::memmem;
 
 use super::allowance::Allowance;
 use super::answering::Stage;
+use super::heap;
 use super::output::{COPY_BELOW, Output};
 use crate::answer::Repr;
 use crate::exchange::Exchange;
@@ -207,6 +208,8 @@ impl Dialogue {
             }
             break;
         }
+        heap::note_piece(piece.len());
+        turn.shared.fed.update(|fed| fed + piece.len());
         inbox.put(piece.into());
         if !inbox.is_dry() && inbox.wanted.replace(false) {
             exchange.unpark();

@@ -13,6 +13,7 @@ mod connection;
 mod dialogue;
 mod drain;
 mod file;
+mod heap;
 mod input;
 mod output;
 mod resident;
@@ -41,6 +42,9 @@ pub(crate) const FIRST_SHELL_TOKEN: usize = 1 << 30;
 
 /// Fewer connections than this leave too little memory behind to be worth giving back.
 const SMALLEST_BURST: usize = 1024;
+
+/// Coroutines get to use this much of their bodies while it is still in the processor's cache.
+const FED_BETWEEN_RUNS: usize = 256 * 1024;
 
 pub(crate) struct Driver<'h, T> {
     shared: Rc<Shared>,
@@ -112,11 +116,11 @@ impl<'h, T: Transport> Driver<'h, T> {
                 connection.ring();
             }
         }
-        self.shared.runtime.run_ready();
+        self.run_tasks();
         self.workbench.date.set(SystemTime::now());
         self.advance_connections();
         // Coroutines that have just been given a piece, or a wake, need not sit out another poll.
-        if self.shared.runtime.run_ready() {
+        if self.run_tasks() {
             self.advance_connections();
         }
         if self.is_draining() && self.connections.is_empty() {
@@ -124,6 +128,11 @@ impl<'h, T: Transport> Driver<'h, T> {
         }
         self.subside();
         self.shared.publish_counters();
+    }
+
+    fn run_tasks(&self) -> bool {
+        self.shared.fed.set(0);
+        self.shared.runtime.run_ready()
     }
 
     fn advance_connections(&mut self) {
@@ -141,6 +150,9 @@ impl<'h, T: Transport> Driver<'h, T> {
             {
                 self.connections.remove(slot as usize);
                 self.shared.gauges.connections.add(-1);
+            }
+            if self.shared.fed.get() >= FED_BETWEEN_RUNS {
+                self.run_tasks();
             }
         }
     }

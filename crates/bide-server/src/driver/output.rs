@@ -12,6 +12,7 @@ use bytes::Buf;
 use http::StatusCode;
 
 use super::file::{FileSender, Progress};
+use super::heap;
 use super::transport::Transport;
 use crate::link::Link;
 use crate::request::done::Hooks;
@@ -118,6 +119,7 @@ impl Output {
                 self.buffer.extend_from_slice(&bytes)
             }
             segment => {
+                heap::note_piece(segment.length() as usize);
                 self.spliced = self.spliced.saturating_add(segment.length());
                 self.splices.push_back(Splice {
                     at: self.buffer.len(),
