@@ -137,8 +137,13 @@ impl<T: Transport> Connection<T> {
         }
         (self.supply, self.writable) = (turn.supply, turn.writable);
         if !turn.output.is_empty() {
-            turn.output.compact();
-            self.unwritten = unwritten.or_else(|| Some(Box::new(bench.output.detach())));
+            self.unwritten = Some(match unwritten {
+                Some(mut own) => {
+                    own.compact();
+                    own
+                }
+                None => Box::new(bench.output.detach()),
+            });
         }
         Continue(())
     }
