@@ -85,9 +85,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 assert_eq!(reply.body(), index.as_os_str().as_bytes());
             }
             (301, None, Some(_)) if !as_folder => {
-                let location = reply.header("location").unwrap();
-                assert_eq!(decoded(location), decoded(&format!("/{path}/{query}")));
-                assert!(!location.contains(['"', '<', '>', '\\']), "{location}");
+                let location = escaped(&format!("/{path}/{query}"));
+                assert_eq!(reply.header("location"), Some(&*location));
             }
             (404, None, None) => assert_eq!(reply.text(), "404 Not Found\n"),
             unexpected => panic!("{unexpected:?}"),
@@ -106,6 +105,15 @@ fn resolved(root: &Path, names: &[Vec<u8>]) -> Option<PathBuf> {
     }
     let real = path.canonicalize().ok()?;
     (real.starts_with(root) && real.is_file()).then_some(real)
+}
+
+/// Visible ASCII as a URI may hold it.
+fn escaped(text: &str) -> String {
+    let spell = |letter: char| match "\"<>\\^`{|}".contains(letter) {
+        true => format!("%{:02X}", letter as u8),
+        false => letter.to_string(),
+    };
+    text.chars().map(spell).collect()
 }
 
 fn decoded(segment: &str) -> Vec<u8> {

@@ -5,15 +5,17 @@ use bide_tests::{Client, eventually};
 
 use crate::reference;
 
+/// A field of the process's `stat`, numbered as in proc_pid_stat(5).
+#[cfg(target_os = "linux")]
+fn stat_field(server: &bide_tests::Process, number: usize) -> u64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.id())).unwrap();
+    stat.split(' ').nth(number - 1).unwrap().parse().unwrap()
+}
+
 /// The CPU time that the process has had, in hundredths of a second.
 #[cfg(target_os = "linux")]
 fn cpu_ticks(server: &bide_tests::Process) -> u64 {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.id())).unwrap();
-    stat.split(' ')
-        .skip(13)
-        .take(2)
-        .map(|ticks| ticks.parse::<u64>().unwrap())
-        .sum()
+    stat_field(server, 14) + stat_field(server, 15)
 }
 
 #[test]
@@ -120,10 +122,7 @@ fn uploads_at_once_reuse_their_memory() {
     const UPLOADS: usize = 8;
     const LENGTH: usize = 16 << 20;
     let server = reference("", &[]);
-    let page_faults = || -> usize {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.id())).unwrap();
-        stat.split(' ').nth(9).unwrap().parse().unwrap()
-    };
+    let page_faults = || stat_field(&server, 10) as usize;
     let call = Call::post("/count").body(vec![0; LENGTH]);
     let clients = [(); UPLOADS].map(|()| server.connect());
     let before = page_faults();

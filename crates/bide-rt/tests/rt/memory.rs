@@ -115,9 +115,9 @@ fn a_loop_that_goes_idle_gives_back_a_bursts_stacks_and_then_rests() {
 fn the_heap_comes_back_after_a_burst_even_under_a_survivor() {
     alone(|| {
         let (host, before) = (Host::new(Stack::Packed), memory());
-        (0..50_000).for_each(|_| drop(host.start(|| sleep(ms(1)))));
+        (0..70_000).for_each(|_| drop(host.start(|| sleep(ms(1)))));
         host.start(|| sleep(HOUR));
-        assert!(memory() > before + 12 * MIB);
+        assert!(memory() > before + 25 * MIB);
         (0..4).for_each(|_| host.advance(ms(300)));
         assert!(memory() < before + 6 * MIB);
     });
